@@ -1,0 +1,5 @@
+//! Takes BMAD stories through dev, review, pull request, CI and merge, unattended.
+//!
+//! Code makes every decision; agents only write and review. `docs/architecture.md` is the map.
+
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]

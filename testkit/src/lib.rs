@@ -1,0 +1,1 @@
+//! Sealed sandboxes and stand-in servers for testing `bmad-dev-loop`.
