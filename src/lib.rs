@@ -3,3 +3,5 @@
 //! Code makes every decision; agents only write and review. `docs/architecture.md` is the map.
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+pub mod text;
