@@ -4,4 +4,5 @@
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod settings;
 pub mod text;
