@@ -4,5 +4,6 @@
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod forge;
 pub mod settings;
 pub mod text;
