@@ -4,6 +4,11 @@
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod agent;
+pub mod finding;
 pub mod forge;
+pub mod process;
+pub mod secrets;
 pub mod settings;
 pub mod text;
+pub mod usage;

@@ -1,0 +1,9 @@
+//! The `bmad-dev-loop` binary.
+
+use std::process::ExitCode;
+
+use bmad_dev_loop::process::guardian;
+
+fn main() -> ExitCode {
+    guardian::main_if_called(std::env::args_os()).unwrap_or(ExitCode::from(2))
+}

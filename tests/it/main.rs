@@ -1,0 +1,3 @@
+//! Tests that drive the real binary and real git, a module for each subject.
+
+mod process;
