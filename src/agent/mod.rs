@@ -2,14 +2,25 @@
 //!
 //! An agent is given a prompt and a worktree, and leaves edits and a JSON answer. Retries, waits,
 //! budgets and what the answer means are the engine's business.
+//!
+//! What differs between programs is in `adapters/`. All else is written once, around `runner`.
 
+mod adapter;
+mod adapters;
+mod answer;
+mod connect;
 mod failure;
+mod reset;
 pub mod result;
+mod runner;
+mod session;
+mod transcript;
 
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
+pub use self::connect::connect;
 pub use self::failure::{Failure, Unavailable};
 use crate::settings::{AgentKind, Role};
 pub use crate::usage::{Conversation, Usage};
@@ -65,6 +76,10 @@ pub struct Task<'a> {
 impl Task<'_> {
     pub fn result_file(&self) -> PathBuf {
         self.folder.join(RESULT_FILE)
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.role == Role::Review
     }
 }
 

@@ -1,1 +1,4 @@
 //! Sealed sandboxes and stand-in servers for testing `bmad-dev-loop`.
+
+pub mod model;
+pub mod real;

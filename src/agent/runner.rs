@@ -1,0 +1,146 @@
+//! Runs any kind of agent as a supervised process.
+
+use std::cell::{Cell, RefCell};
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::adapter::{Adapter, Probe, Profile};
+use super::session::Session;
+use super::{Agent, Failure, Meters, PROMPT_FILE, Progress, Task, Unavailable, answer};
+use crate::process::{Environment, Exit, Job, Supervisor};
+use crate::secrets::Secrets;
+use crate::settings::{AgentKind, AgentSettings};
+use crate::text;
+
+/// How many seconds an agent may take to exit once it has given its result.
+const LINGER_SECONDS: u32 = 10;
+const PROBE_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Runner {
+    pub profile: &'static Profile,
+    /// As the user wrote it; `settings.command` has its first arguments.
+    pub program: String,
+    pub settings: AgentSettings,
+    pub env: Environment,
+    pub supervisor: Supervisor,
+    pub secrets: Secrets,
+}
+
+#[async_trait(?Send)]
+impl Agent for Runner {
+    fn kind(&self) -> AgentKind {
+        self.profile.kind
+    }
+
+    fn meters(&self) -> Meters {
+        self.profile.meters
+    }
+
+    async fn check(&self) -> Result<(), Unavailable> {
+        let Profile { kind, install, login, .. } = *self.profile;
+        let unusable = |cause| Unavailable { cause, hint: install.to_owned() };
+        if self.locate().is_none() {
+            return Err(unusable(format!(
+                "`{}` was not found, or is not executable",
+                self.program
+            )));
+        }
+        // The user's own arguments may name a provider that needs no login.
+        let probe = match (self.profile.probe)(&self.env) {
+            Probe::Login(_) if !self.settings.args.is_empty() => Probe::Version,
+            probe => probe,
+        };
+        let args = match probe {
+            Probe::None => return Ok(()),
+            Probe::Version => &["--version"],
+            Probe::Login(args) => args,
+        };
+        let job = self.job(Path::new(".")).args(args).timeout(PROBE_TIMEOUT);
+        let answer =
+            self.supervisor.capture(job).await.map_err(|error| unusable(error.to_string()))?;
+        match (answer.exit, probe) {
+            (Exit::Code(0), _) => Ok(()),
+            (Exit::Code(1), Probe::Login(_)) => Err(Unavailable {
+                cause: format!("{kind} is not logged in"),
+                hint: login.to_owned(),
+            }),
+            (exit, _) => {
+                let output = text::line(&self.secrets.redact(&answer.tail), 300);
+                Err(unusable(format!("`{} {}` {exit}: {output}", self.program, args.join(" "))))
+            }
+        }
+    }
+
+    async fn run(&self, task: &Task<'_>, observe: &dyn Fn(Progress)) -> Result<(), Failure> {
+        let mut adapter = (self.profile.adapter)();
+        let job = self.prepare(adapter.as_mut(), task).map_err(|error| {
+            Failure::Other(format!(
+                "could not prepare the agent in {}: {error}",
+                task.folder.display()
+            ))
+        })?;
+        let session =
+            RefCell::new(Session::new(self.profile, adapter, task, &self.secrets, observe));
+        let lingered = Cell::new(false);
+        let linger = async {
+            until_lingering(&session).await;
+            lingered.set(true);
+        };
+        let mut on_line = |stream, line: &str| session.borrow_mut().read(stream, line);
+        let exit = self.supervisor.run_until(job, &mut on_line, linger).await.map_err(|error| {
+            let _ = answer::discard(&task.result_file());
+            Failure::Other(error.to_string())
+        })?;
+        session.into_inner().conclude(exit, lingered.get(), &self.settings)
+    }
+}
+
+impl Runner {
+    /// Absolute, so that a relative path cannot come to mean a file in the worktree.
+    fn locate(&self) -> Option<PathBuf> {
+        std::path::absolute(self.env.which(&self.program)?).ok()
+    }
+
+    fn job(&self, dir: &Path) -> Job {
+        let program = self.locate().unwrap_or_else(|| self.program.clone().into());
+        Job::new(program, dir, self.env.clone()).args(self.settings.command.iter().skip(1))
+    }
+
+    fn prepare(&self, adapter: &mut dyn Adapter, task: &Task<'_>) -> io::Result<Job> {
+        fs::create_dir_all(task.folder)?;
+        answer::discard(&task.result_file())?;
+        let instructions = answer::instructions(self.profile.handover, task.role);
+        let prompt = format!("{}\n\n{instructions}", self.secrets.redact(task.prompt).trim_end());
+        let mut log =
+            OpenOptions::new().create(true).append(true).open(task.folder.join(PROMPT_FILE))?;
+        let divider = if log.metadata()?.len() > 0 { "\n---\n\n" } else { "" };
+        write!(log, "{divider}{prompt}")?;
+
+        let mut job = self
+            .job(task.dir)
+            .stdin(prompt)
+            .timeout(self.settings.timeout)
+            .idle_timeout(self.settings.idle_timeout)
+            .env("DEV_LOOP_ROLE", task.role.as_str())
+            .env("DEV_LOOP_STORY", task.story)
+            .env("DEV_LOOP_STORY_FILE", task.story_file)
+            .env("DEV_LOOP_MODEL", &self.settings.model)
+            .env("DEV_LOOP_SLOT", task.slot.to_string());
+        job.env.extend(task.env.iter().cloned());
+        adapter.prepare(job, task, &self.settings)
+    }
+}
+
+/// Completes once the agent has seemed done for a while and still has not exited.
+async fn until_lingering(session: &RefCell<Session<'_>>) {
+    let second = Duration::from_secs(1);
+    let mut seconds_done = 0;
+    while seconds_done < LINGER_SECONDS {
+        tokio::time::sleep(second).await;
+        seconds_done = if session.borrow().seems_done(second) { seconds_done + 1 } else { 0 };
+    }
+}

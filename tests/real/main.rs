@@ -1,0 +1,1 @@
+//! Tests against real agent CLIs, BMAD's installer, Gitea and `gh`. Run with `scripts/real-parts`.
