@@ -7,7 +7,10 @@
 pub mod agent;
 pub mod finding;
 pub mod forge;
+pub mod input;
+pub mod plan;
 pub mod process;
+pub mod project;
 pub mod secrets;
 pub mod settings;
 pub mod text;

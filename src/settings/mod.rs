@@ -2,6 +2,9 @@
 
 mod agents;
 mod choices;
+mod file;
+mod keys;
+mod layers;
 mod values;
 
 use std::collections::BTreeMap;
@@ -12,6 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use agents::{AgentSettings, Agents, RoleSettings};
 pub use choices::{AgentKind, DevMethodChoice, ForgeKind, MergeStrategy, Role, UnknownChoice};
+pub use keys::{Key, keys};
+pub use layers::{Effective, Flags, Layer, Loaded, SettingsError, TEAM_FILE, USER_FILE, load};
 
 /// Everything that can be configured. `docs/configuration.md` describes each key.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

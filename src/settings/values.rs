@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::de::Error;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serializer};
 
 /// Long enough for any wait, and short enough to add to a clock.
 const LONGEST_WAIT: Duration = Duration::from_hours(365 * 24);
@@ -16,7 +16,7 @@ macro_rules! duration {
             use super::*;
 
             pub fn serialize<S: Serializer>(time: &Duration, to: S) -> Result<S::Ok, S::Error> {
-                (time.as_secs_f64() / $unit).serialize(to)
+                plain_number(time.as_secs_f64() / $unit, to)
             }
 
             pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Duration, D::Error> {
@@ -44,6 +44,10 @@ pub mod optional_minutes {
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
         minutes::deserialize(from).map(Some)
     }
+}
+
+fn plain_number<S: Serializer>(number: f64, to: S) -> Result<S::Ok, S::Error> {
+    if number.fract() == 0.0 { to.serialize_u64(number as u64) } else { to.serialize_f64(number) }
 }
 
 fn duration(seconds: f64, shortest: Duration) -> Result<Duration, &'static str> {
@@ -91,9 +95,11 @@ pub fn remote<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
 }
 
 pub fn api_url<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    let valid =
-        |url: &String| url.is_empty() || url.starts_with("https://") || url.starts_with("http://");
-    checked(from, valid, "it must start with https:// or http://").map(non_empty)
+    let valid = |url: &String| {
+        let has_scheme = url.starts_with("https://") || url.starts_with("http://");
+        url.is_empty() || (has_scheme && !url.contains('@'))
+    };
+    checked(from, valid, "it must start with https:// or http:// and hold no login").map(non_empty)
 }
 
 pub fn repository<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {

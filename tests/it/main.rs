@@ -1,3 +1,4 @@
 //! Tests that drive the real binary and real git, a module for each subject.
 
+mod plan;
 mod process;

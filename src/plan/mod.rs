@@ -1,0 +1,115 @@
+//! Turns the words that the user typed into an ordered, validated list of stories.
+
+mod dependencies;
+mod select;
+mod words;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use self::select::{Selection, Selector};
+pub use self::words::normalise;
+use crate::input::{self, FileError};
+use crate::project::board::{Board, BoardError};
+use crate::project::story_file::Finder;
+use crate::project::{Project, Status};
+use crate::settings::Settings;
+
+/// What a run would do. Serialised, it is the output of `plan --json`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Plan {
+    pub stories: Vec<PlannedStory>,
+    pub skipped: Vec<Skipped>,
+    /// Why there is nothing to do. Set exactly when `stories` is empty.
+    #[serde(skip)]
+    pub halt: Option<Condition>,
+    /// What the user should know, though it stops nothing.
+    #[serde(skip)]
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct PlannedStory {
+    /// Unique on the board, and safe in a path or a branch name.
+    pub key: String,
+    /// The row's name as the board has it.
+    pub row: String,
+    /// Free text; empty for a row that is only a number.
+    pub title: String,
+    pub status: Status,
+    /// `None` for a backlog story, which is to be written at `{artifacts}/{row}.md`.
+    pub path: Option<PathBuf>,
+    /// The keys of earlier stories in this plan.
+    pub depends_on: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Skipped {
+    pub key: String,
+    pub reason: String,
+}
+
+/// The conditions on which a run halts before its first story.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Condition {
+    #[error("no story keys provided")]
+    NoKeys,
+    #[error("no valid story keys found")]
+    NoValidKeys,
+    #[error("no ready-for-dev stories in input list")]
+    NothingReady,
+}
+
+/// Why no plan can be made without guessing.
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("story {key} could be in any of {files}; rename or remove all but one")]
+    SeveralFiles { key: String, files: String },
+    #[error("these stories depend on each other in a cycle: {}; remove one of the links", .0.join(" -> "))]
+    Cycle(Vec<String>),
+    #[error("story {story} depends on {dependency} ({declared_in}), which {fault}")]
+    Dependency { story: String, dependency: String, declared_in: String, fault: String },
+}
+
+/// Plans the stories that `words` name, in that order.
+pub fn build(project: &Project, settings: &Settings, words: &[String]) -> Result<Plan, PlanError> {
+    let source = read_board(project)?;
+    let board = Board::parse(&source).map_err(|error| in_board(project, error))?;
+    let selector = Selector::new(project, &board);
+    let words = words::split(words);
+    let Selection { picked, skipped, any_key } =
+        selector.select(&words, settings.workflow.include_backlog)?;
+    let (stories, notices) = dependencies::resolve(&selector, picked, &settings.dependencies)?;
+    let halt = match (words.is_empty(), any_key) {
+        (true, _) => Condition::NoKeys,
+        (false, false) => Condition::NoValidKeys,
+        (false, true) => Condition::NothingReady,
+    };
+    Ok(Plan { halt: stories.is_empty().then_some(halt), stories, skipped, notices })
+}
+
+/// Finds stories by key or row, whatever their status; `None` for one that the board lacks.
+///
+/// Nothing is said of what they depend on.
+pub fn look_up(project: &Project, names: &[&str]) -> Result<Vec<Option<PlannedStory>>, PlanError> {
+    let source = read_board(project)?;
+    let board = Board::parse(&source).map_err(|error| in_board(project, error))?;
+    let finder = Finder::new(project, &board);
+    let story = |name: &&str| {
+        let at = board.row_named(name).map_err(|error| in_board(project, error))?;
+        at.map(|at| select::describe(project, &board, &finder, at)).transpose()
+    };
+    names.iter().map(story).collect()
+}
+
+fn read_board(project: &Project) -> Result<String, FileError> {
+    let missing = || FileError::new(&project.sprint_file, None, "there is no such file");
+    input::read(&project.root, &project.sprint_file)?.ok_or_else(missing)
+}
+
+fn in_board(project: &Project, error: BoardError) -> PlanError {
+    FileError::new(&project.sprint_file, error.line, error.cause).into()
+}

@@ -1,0 +1,196 @@
+//! Looks rows up by name, number and epic, and gives each story a key of its own.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{BoardError, Row, Status, read};
+use crate::project::name::{Name, StoryName, fold};
+use crate::text;
+
+/// A parsed board. Rows are referred to by their position in it.
+pub(crate) struct Board<'a> {
+    pub source: &'a str,
+    pub rows: Vec<Row>,
+    by_id: HashMap<String, usize>,
+    by_number: HashMap<String, Bearers>,
+}
+
+/// The stories that a number could mean.
+#[derive(Default)]
+struct Bearers {
+    exact: Vec<usize>,
+    /// Those whose number goes on, as `5-4-7` does from `5-4`.
+    longer: Vec<usize>,
+}
+
+/// What a story's name means on the board.
+pub(crate) enum Found<'a> {
+    Nothing,
+    One(usize),
+    Several(&'a [usize]),
+}
+
+impl<'a> Board<'a> {
+    pub fn parse(source: &'a str) -> Result<Self, BoardError> {
+        let (primary, others): (Vec<_>, Vec<_>) =
+            read::rows(source)?.into_iter().partition(|row| row.primary);
+        let by_id = HashMap::with_capacity(primary.len());
+        let mut board = Self { source, rows: Vec::new(), by_id, by_number: HashMap::new() };
+        primary.into_iter().for_each(|row| board.add(row));
+        let flat_rows = board.rows.len();
+        for row in others {
+            match board.outranking(&row).filter(|&at| at < flat_rows) {
+                Some(at) => board.rows[at].details = row.details,
+                // A list that only mentions stories, with no statuses, adds none to a flat map.
+                None if flat_rows > 0 && row.cells.iter().all(|cell| cell.status.is_none()) => {}
+                None => board.add(row),
+            }
+        }
+        Ok(board)
+    }
+
+    fn outranking(&self, row: &Row) -> Option<usize> {
+        let by_number = || self.bearers(&row.story()?.whole_number()?).first().copied();
+        self.position(&row.id()).or_else(by_number)
+    }
+
+    fn add(&mut self, row: Row) {
+        let next = self.rows.len();
+        let at = *self.by_id.entry(row.id()).or_insert(next);
+        if let Some(earlier) = self.rows.get_mut(at) {
+            return earlier.cells.extend(row.cells);
+        }
+        if let Some(story) = row.story() {
+            for depth in story.depths() {
+                let bearers = self.by_number.entry(story.number(depth)).or_default();
+                let is_whole = depth + 1 == story.depths().end;
+                if is_whole { &mut bearers.exact } else { &mut bearers.longer }.push(at);
+            }
+        }
+        self.rows.push(row);
+    }
+
+    pub fn position(&self, id: &str) -> Option<usize> {
+        self.by_id.get(id).copied()
+    }
+
+    /// The stories with this number, or failing that those whose number starts with it.
+    pub fn bearers(&self, number: &str) -> &[usize] {
+        match self.by_number.get(number) {
+            Some(bearers) if bearers.exact.is_empty() => &bearers.longer,
+            Some(bearers) => &bearers.exact,
+            None => &[],
+        }
+    }
+
+    /// The story that a full name or a number stands for.
+    pub fn find(&self, name: &StoryName) -> Found<'_> {
+        if let Some(at) = self.position(&name.id) {
+            return Found::One(at);
+        }
+        match (self.bearers(&name.whole_number().unwrap_or_default()), name.slug()) {
+            (&[at], slug) if slug.is_empty() || self.may_have_slug(at, slug) => Found::One(at),
+            (several @ [_, _, ..], "") => Found::Several(several),
+            _ => Found::Nothing,
+        }
+    }
+
+    fn may_have_slug(&self, at: usize, slug: &str) -> bool {
+        let own = self.rows[at].story().map(StoryName::slug).unwrap_or_default();
+        own.is_empty() || fold(own).starts_with(&format!("{}-", fold(slug)))
+    }
+
+    /// As [`Self::find`], for callers to whom several candidates are an error.
+    pub fn row_named(&self, name: &str) -> Result<Option<usize>, BoardError> {
+        match self.find(&StoryName::parse(name)) {
+            Found::Nothing => Ok(None),
+            Found::One(at) => Ok(Some(at)),
+            Found::Several(rows) => Err(self.ambiguity(name, rows)),
+        }
+    }
+
+    pub fn ambiguity(&self, name: &str, rows: &[usize]) -> BoardError {
+        let names: Vec<_> =
+            rows.iter().take(10).map(|&at| self.rows[at].written.as_str()).collect();
+        BoardError::new(format!(
+            "`{name}` could mean any of {}; name one in full",
+            names.join(", ")
+        ))
+    }
+
+    /// The status of a row, unless it is missing or the row is repeated with another.
+    pub fn sure_status(&self, at: usize) -> Option<&Status> {
+        let (first, rest) = self.rows[at].cells.split_first()?;
+        first.status.as_ref().filter(|_| rest.iter().all(|cell| cell.status == first.status))
+    }
+
+    /// As [`Self::sure_status`], saying what is wrong.
+    pub fn status(&self, at: usize) -> Result<&Status, BoardError> {
+        let Row { written, cells, span, .. } = &self.rows[at];
+        let first = cells.first().and_then(|cell| cell.status.as_ref());
+        let Some(first) = first else {
+            let cause = format!("the status of `{written}` cannot be read; correct that row");
+            return Err(BoardError::at(self.source, span.start, cause));
+        };
+        match cells.iter().find(|cell| cell.status.as_ref() != Some(first)) {
+            None => Ok(first),
+            Some(other) => {
+                let second = other.status.as_ref().map_or("unreadable", Status::as_str);
+                let line = crate::input::line_of(self.source, span.start);
+                let cause = format!(
+                    "`{written}` is {second} here, but {first} on line {line}; remove one of the two"
+                );
+                Err(BoardError::at(self.source, other.offset, cause))
+            }
+        }
+    }
+
+    /// Refuses a row whose status the loop could not change on its own.
+    pub fn check_writable(&self, at: usize) -> Result<(), BoardError> {
+        let row = &self.rows[at];
+        let Some(cell) = row.cells.iter().find(|cell| cell.span.is_none()) else { return Ok(()) };
+        let cause = format!(
+            "the status of `{}` is missing or has a YAML anchor; write it out plainly",
+            row.written
+        );
+        Err(BoardError::at(self.source, cell.offset, cause))
+    }
+
+    /// The shortest number that means this story alone, and its title.
+    ///
+    /// Where no number does, the key is the whole name, made safe for paths and branches.
+    pub fn key_and_title(&self, at: usize) -> (String, String) {
+        let row = &self.rows[at];
+        let Some(story) = row.story() else { return (fold(&row.written), String::new()) };
+        let depth = story.depths().find(|&depth| self.bearers(&story.number(depth)) == [at]);
+        let (key, slug) = match depth {
+            Some(depth) => (story.key(depth), story.after(depth)),
+            None if story.id.is_empty() => (format!("row-{at}"), story.slug()),
+            None => (story.id.clone(), story.slug()),
+        };
+        let title = if slug.is_empty() { row.details.title.as_deref() } else { Some(slug) };
+        (key, text::line(title.unwrap_or_default(), 200))
+    }
+
+    /// The stories of each epic, in file order.
+    ///
+    /// An epic in which no story carries its number has those listed below its row.
+    pub fn epics(&self) -> HashMap<&str, Vec<usize>> {
+        let mut epics: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (at, row) in self.rows.iter().enumerate().filter(|(_, row)| row.story().is_some()) {
+            epics.entry(row.epic.as_deref().unwrap_or_default()).or_default().push(at);
+        }
+        let numbered: HashSet<&str> = epics.keys().copied().collect();
+        let mut heading = None;
+        for (at, row) in self.rows.iter().enumerate() {
+            match &row.name {
+                Name::Epic(id) => heading = Some(id.as_str()).filter(|id| !numbered.contains(id)),
+                Name::Retrospective => heading = None,
+                Name::Story(story) if story.has_epic_number() => {}
+                Name::Story(_) => {
+                    heading.iter().for_each(|id| epics.entry(id).or_default().push(at));
+                }
+            }
+        }
+        epics
+    }
+}

@@ -1,0 +1,76 @@
+//! Reads what it can of a board that is not valid YAML, by handing the library smaller pieces.
+
+use super::read::{FLAT, NESTED, Reader};
+use crate::project::edit::{self, Splice};
+use crate::project::yaml::{self, Section, Value, YamlError};
+
+/// Reads each section that holds rows by itself.
+pub fn sections(reader: &mut Reader<'_>) -> Result<(), YamlError> {
+    let mut first_fault = None;
+    for section in yaml::sections(reader.source) {
+        if yaml::is_key(section.key, FLAT) {
+            flat(reader, &section)?;
+        } else if NESTED.iter().any(|name| yaml::is_key(section.key, name)) {
+            first_fault = first_fault.or(nested(reader, &section).err());
+        }
+    }
+    // Beside a flat map, the other sections are only commentary.
+    let has_flat_rows = reader.rows.iter().any(|row| row.primary);
+    first_fault.filter(|_| !has_flat_rows).map_or(Ok(()), Err)
+}
+
+fn whole(reader: &mut Reader<'_>, text: &str, offset: usize) -> Result<(), YamlError> {
+    yaml::parse(text, offset)?.iter().for_each(|document| reader.document(document));
+    Ok(())
+}
+
+/// Failing all else, blanks the values that are no YAML. Every other byte keeps its offset.
+fn nested(reader: &mut Reader<'_>, section: &Section<'_>) -> Result<(), YamlError> {
+    whole(reader, section.text, section.offset).or_else(|error| {
+        let blanks = edit::lines(section.text).filter_map(blank_if_faulty).collect();
+        whole(reader, &edit::splice(section.text, blanks), section.offset).map_err(|_| error)
+    })
+}
+
+fn blank_if_faulty((offset, line): (usize, &str)) -> Option<Splice> {
+    let (key, value) = line.split_once(": ")?;
+    let start = offset + key.len() + 2;
+    let faulty = yaml::parse(line.trim_start(), 0).is_err();
+    faulty.then(|| (start..start + value.len(), " ".repeat(value.len())))
+}
+
+/// Failing all else, takes each line as a row, whatever its indentation.
+fn flat(reader: &mut Reader<'_>, section: &Section<'_>) -> Result<(), YamlError> {
+    let has_nested_rows = section.text.lines().any(|line| line.trim_start().starts_with("status:"));
+    let outcome = if has_nested_rows {
+        nested(reader, section)
+    } else {
+        whole(reader, section.text, section.offset)
+    };
+    if let Err(YamlError::Syntax { .. }) = outcome {
+        reader.primary = true;
+        for (offset, line) in edit::lines(section.text).skip(1) {
+            let row = line.trim_start();
+            row_on_line(reader, row, section.offset + offset + line.len() - row.len());
+        }
+        return Ok(());
+    }
+    outcome
+}
+
+fn row_on_line(reader: &mut Reader<'_>, line: &str, offset: usize) {
+    if line.is_empty() || line.starts_with('#') {
+        return;
+    }
+    if let Ok([map]) = yaml::parse(line, offset).as_deref()
+        && matches!(map.value, Value::Map(_))
+    {
+        return reader.flat(map);
+    }
+    let is_part_of_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+    let name = line.trim_start_matches(|c: char| !c.is_alphanumeric());
+    if let Some(name) = name.split(|c| !is_part_of_name(c)).next().filter(|name| name.contains('-'))
+    {
+        reader.unreadable(name, offset);
+    }
+}

@@ -1,0 +1,148 @@
+//! Sets statuses and adds rows, then reads the result back to see that nothing else changed.
+
+use std::collections::HashMap;
+
+use super::read::FLAT;
+use super::{Board, BoardError, Row, Shape, Status, decode, row_id};
+use crate::project::edit::{self, Splice};
+use crate::project::name::Name;
+
+/// Sets a story's row to `done`, adding it if need be, and starts its epic if that is in the backlog.
+pub fn mark_done(board: &[u8], row: &str) -> Result<Vec<u8>, BoardError> {
+    let source = decode(board)?;
+    let parsed = Board::parse(&source)?;
+    let found = parsed.row_named(row)?.map(|at| &parsed.rows[at]);
+    let epic = found.map_or_else(|| epic_of(&Name::parse(row)), |row| row.epic.clone());
+    let mut wanted = vec![(found.map_or(row, |row| &row.written), &Status::Done)];
+    for (at, row) in parsed.rows.iter().enumerate() {
+        let is_its_epic = matches!(&row.name, Name::Epic(id) if Some(id) == epic.as_ref());
+        if is_its_epic
+            && parsed.sure_status(at) == Some(&Status::Backlog)
+            && parsed.check_writable(at).is_ok()
+        {
+            wanted.push((&row.written, &Status::InProgress));
+        }
+    }
+    Ok(edit::encode_like(board, &with_statuses(&parsed, &wanted)?))
+}
+
+/// The board's text with these rows at these statuses.
+pub(super) fn with_statuses(
+    board: &Board<'_>,
+    wanted: &[(&str, &Status)],
+) -> Result<String, BoardError> {
+    let mut splices = Vec::new();
+    let mut missing = Vec::new();
+    let mut changes = HashMap::new();
+    for &(written, status) in wanted {
+        let name = Name::parse(written);
+        let id = row_id(&name, written);
+        match board.position(&id) {
+            Some(at) if board.sure_status(at) == Some(status) => continue,
+            Some(at) => {
+                board.check_writable(at)?;
+                let spans = board.rows[at].cells.iter().filter_map(|cell| cell.span.clone());
+                splices.extend(spans.map(|span| (span, status.as_str().to_owned())));
+            }
+            None => missing.push((written, epic_of(&name), status)),
+        }
+        changes.insert(id, status);
+    }
+    if changes.is_empty() {
+        return Ok(board.source.into());
+    }
+    splices.extend(additions(board, &missing));
+    let edited = edit::splice(board.source, splices);
+    if Board::parse(&edited).is_ok_and(|after| differs_only_by(board, &after, changes)) {
+        return Ok(edited);
+    }
+    let row = wanted.first().map_or("", |(row, _)| row);
+    Err(BoardError::new(format!(
+        "the row `{row}` cannot be written without harm to others; give each row a line of its own"
+    )))
+}
+
+fn epic_of(name: &Name) -> Option<String> {
+    match name {
+        Name::Story(story) => story.epic(),
+        Name::Epic(id) => Some(id.clone()),
+        Name::Retrospective => None,
+    }
+}
+
+/// Puts each row after the last of its epic, else after the flat map's last, else in a new flat map.
+fn additions(board: &Board<'_>, missing: &[(&str, Option<String>, &Status)]) -> Vec<Splice> {
+    if missing.is_empty() {
+        return Vec::new();
+    }
+    let (source, newline) = (board.source, edit::newline(board.source));
+    let can_be_followed = |row: &&Row| row.story().is_some() || matches!(row.shape, Shape::Pair);
+    let mut last_of_epic = HashMap::new();
+    for row in board.rows.iter().filter(can_be_followed) {
+        last_of_epic.extend(row.epic.as_ref().map(|epic| (epic, row)));
+    }
+    let last_flat = board.rows.iter().filter(can_be_followed).rfind(|row| row.primary);
+    let empty_map = edit::lines(source).find(|(_, line)| is_flat_heading(line));
+    let end = source.trim_end().len();
+    let mut heading = empty_map.is_none().then(|| format!("{newline}{FLAT}:"));
+
+    let mut splices = Vec::new();
+    for (written, epic, status) in missing {
+        let (name, status) = (scalar(written), scalar(status.as_str()));
+        let sibling = epic.as_ref().and_then(|epic| last_of_epic.get(epic).copied());
+        let (at, lines) = match sibling.or(last_flat) {
+            Some(row) => like(source, row, &name, &status),
+            None => {
+                let at = empty_map.map_or(end, |(offset, line)| offset + line.len());
+                splices.extend(heading.take().map(|heading| (at..at, heading)));
+                (at, format!("\n  {name}: {status}"))
+            }
+        };
+        splices.push((at..at, lines.replace('\n', newline)));
+    }
+    splices
+}
+
+fn is_flat_heading(line: &str) -> bool {
+    line.split('#').next().and_then(|code| code.trim_end().strip_suffix(':')) == Some(FLAT)
+}
+
+/// Where a row that follows `sibling` goes, and its lines in the sibling's style.
+fn like(source: &str, sibling: &Row, name: &str, status: &str) -> (usize, String) {
+    let lines = edit::whole_lines(source, &sibling.span);
+    let lead = source.get(lines.start..sibling.span.start).unwrap_or_default();
+    let indent = " ".repeat(lead.len());
+    let text = match sibling.shape {
+        Shape::Pair => format!("\n{lead}{name}: {status}"),
+        Shape::Entry => format!("\n{lead}{name}:\n{indent}  status: {status}"),
+        Shape::Item(field) => format!("\n{lead}{field}: {name}\n{indent}status: {status}"),
+    };
+    (lines.end, text)
+}
+
+/// Quotes text that YAML would not read back as the same string.
+fn scalar(text: &str) -> String {
+    let is_plain = text.starts_with(char::is_alphanumeric)
+        && text.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        && text.parse::<f64>().is_err();
+    if is_plain { text.into() } else { serde_json::Value::from(text).to_string() }
+}
+
+fn differs_only_by(
+    before: &Board<'_>,
+    after: &Board<'_>,
+    mut changes: HashMap<String, &Status>,
+) -> bool {
+    let mut survivors = 0;
+    let as_expected = after.rows.iter().all(|row| {
+        let id = row.id();
+        let old = before.position(&id).map(|at| &before.rows[at]);
+        survivors += usize::from(old.is_some());
+        let mut statuses = row.cells.iter().map(|cell| cell.status.as_ref());
+        match changes.remove(&id) {
+            Some(wanted) => statuses.all(|status| status == Some(wanted)),
+            None => old.is_some_and(|old| statuses.eq(old.cells.iter().map(|c| c.status.as_ref()))),
+        }
+    });
+    as_expected && changes.is_empty() && survivors == before.rows.len()
+}

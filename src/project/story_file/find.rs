@@ -1,0 +1,206 @@
+//! Finds a row's story file, wherever it is kept, and never takes a report about it for it.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::{head, status};
+use crate::project::board::Board;
+use crate::project::name::{StoryName, fold};
+use crate::project::walk::{self, Walk};
+use crate::project::{Project, Status, layout, yaml};
+
+const DEPTH: usize = 4;
+/// Words that mark a document as being about a story.
+const REPORT_WORDS: [&str; 24] = [
+    "review",
+    "reviews",
+    "validation",
+    "validations",
+    "report",
+    "reports",
+    "retro",
+    "retrospective",
+    "context",
+    "checklist",
+    "summary",
+    "notes",
+    "findings",
+    "atdd",
+    "qa",
+    "test",
+    "tests",
+    "traceability",
+    "verification",
+    "assessment",
+    "assessments",
+    "completion",
+    "plan",
+    "results",
+];
+
+/// What a search for a story file came to.
+pub(crate) enum Located {
+    Nowhere,
+    At(PathBuf),
+    Several(Vec<PathBuf>),
+}
+
+/// Looks for the files of one board's stories. The folders are listed at most once.
+pub(crate) struct Finder<'a> {
+    project: &'a Project,
+    board: &'a Board<'a>,
+    index: OnceCell<Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    files: Vec<Candidate>,
+    by_id: HashMap<String, Vec<usize>>,
+    by_number: HashMap<String, Vec<usize>>,
+}
+
+struct Candidate {
+    path: PathBuf,
+    name: StoryName,
+    /// Lower is likelier: the board's own folder before others, and a story before a spec.
+    rank: (usize, bool),
+}
+
+impl<'a> Finder<'a> {
+    pub fn new(project: &'a Project, board: &'a Board<'a>) -> Self {
+        Self { project, board, index: OnceCell::new() }
+    }
+
+    /// By the path that the row gives, else by its name, else by its number.
+    pub fn locate(&self, at: usize) -> Located {
+        let row = &self.board.rows[at];
+        let Some(story) = row.story() else { return Located::Nowhere };
+        let given = row.details.file.as_deref().and_then(|file| self.given(file));
+        if let Some(path) = given.or_else(|| self.standard(&row.written)) {
+            return Located::At(path);
+        }
+        let index = self.index.get_or_init(|| self.list());
+        let titled =
+            row.details.title.as_ref().map(|title| format!("{}-{}", story.id, fold(title)));
+        let by_name = [Some(&story.id), titled.as_ref()].into_iter().flatten();
+        let mut found: Vec<_> = by_name.flat_map(|id| index.under(&index.by_id, id)).collect();
+        if found.is_empty() {
+            let own_numbers = story.depths().map(|depth| story.number(depth));
+            let own_numbers = own_numbers.filter(|number| self.board.bearers(number) == [at]);
+            found.extend(own_numbers.flat_map(|number| index.under(&index.by_number, &number)));
+            let subject = titled.as_ref().unwrap_or(&story.id);
+            found.retain(|file| {
+                self.board.position(&file.name.id).is_none() && self.is_story(file, subject)
+            });
+        }
+        let best = found.iter().map(|file| file.rank).min();
+        found.retain(|file| Some(file.rank) == best);
+        let mut paths: Vec<PathBuf> = found.into_iter().map(|file| file.path.clone()).collect();
+        paths.sort();
+        match paths.as_slice() {
+            [] => Located::Nowhere,
+            [only] => Located::At(only.clone()),
+            _ => Located::Several(paths),
+        }
+    }
+
+    fn given(&self, file: &str) -> Option<PathBuf> {
+        let Project { artifacts, config, bounds, root, .. } = self.project;
+        let file = config.expand(file);
+        let places = [artifacts.join(&file), file.clone(), artifacts.join("stories").join(&file)];
+        places
+            .iter()
+            .filter_map(|path| bounds.relative(path))
+            .find(|path| root.join(path).is_file())
+    }
+
+    fn standard(&self, row: &str) -> Option<PathBuf> {
+        let path = self.project.artifacts.join(format!("{row}.md"));
+        (!row.contains('/') && self.project.root.join(&path).is_file()).then_some(path)
+    }
+
+    fn list(&self) -> Index {
+        let Project { artifacts, config, bounds, root, .. } = self.project;
+        let hint = yaml::text_field(self.board.source, "story_location");
+        let hint = hint.and_then(|folder| bounds.relative(&config.expand(&folder)));
+        let folders =
+            [artifacts.clone()].into_iter().chain(hint).chain(self.project.story_folders());
+        let mut index = Index::default();
+        let mut listed: Vec<PathBuf> = Vec::new();
+        for folder in folders {
+            if listed.contains(&folder) {
+                continue;
+            }
+            let enter =
+                if folder.as_os_str().is_empty() { holds_stories } else { may_hold_stories };
+            Walk::new(root, &folder, DEPTH, enter)
+                .paths()
+                .for_each(|path| index.add(path, listed.len()));
+            listed.push(folder);
+        }
+        index
+    }
+
+    /// Judges a file that shares only its number with the row, whose own words are in `subject`.
+    fn is_story(&self, file: &Candidate, subject: &str) -> bool {
+        let is_foreign = |word: &&str| !subject.split('-').any(|own| own == *word);
+        let is_report_word = |word: &str| REPORT_WORDS.contains(&word);
+        let slug = fold(file.name.slug());
+        let new_words: Vec<&str> = slug.split('-').filter(is_foreign).collect();
+        let text = head(&self.project.root.join(&file.path), |_| true).unwrap_or_default();
+        let headings: Vec<String> =
+            text.lines().filter(|line| line.starts_with('#')).map(fold).collect();
+        let title = headings.first().map(String::as_str).unwrap_or_default();
+        let has_criteria = headings.iter().any(|heading| heading.contains("acceptance"));
+        let status = status::status(&text);
+
+        if new_words.iter().copied().chain(title.split('-').filter(is_foreign)).any(is_report_word)
+        {
+            // `4-1-review-queue` may be a story that was renamed, if all else says so.
+            let is_subject =
+                |word: &&str| !is_report_word(word) && !["code", "story"].contains(word);
+            let is_open =
+                matches!(status, Some(Status::Backlog | Status::ReadyForDev | Status::InProgress));
+            return is_open
+                && has_criteria
+                && (slug.is_empty() || new_words.iter().any(is_subject));
+        }
+        has_criteria || title.starts_with("story") || status.is_some_and(|status| status.is_known())
+    }
+}
+
+impl Index {
+    fn add(&mut self, path: PathBuf, folder_rank: usize) {
+        let Some(stem) = walk::markdown_stem(&path) else { return };
+        let names_its_folder =
+            ["story", "index", "readme"].iter().any(|n| stem.eq_ignore_ascii_case(n));
+        let stem = if names_its_folder { path.parent().map_or("", walk::file_name) } else { stem };
+        let name = StoryName::parse(stem.strip_suffix(".story").unwrap_or(stem));
+        let rank = (folder_rank, stem.starts_with("spec-"));
+        let position = self.files.len();
+        let unlabelled = name.id.strip_prefix("story-").map(String::from);
+        for id in unlabelled.into_iter().chain([name.id.clone()]) {
+            self.by_id.entry(id).or_default().push(position);
+        }
+        if let Some(number) = name.whole_number() {
+            self.by_number.entry(number).or_default().push(position);
+        }
+        self.files.push(Candidate { path, name, rank });
+    }
+
+    fn under<'i>(&'i self, map: &'i HashMap<String, Vec<usize>>, key: &str) -> Vec<&'i Candidate> {
+        map.get(key).into_iter().flatten().map(|&position| &self.files[position]).collect()
+    }
+}
+
+fn may_hold_stories(folder: &str) -> bool {
+    let name = fold(folder);
+    let is_for_reports = name.rsplit('-').next().is_some_and(|word| REPORT_WORDS.contains(&word));
+    walk::is_live(folder) && (!is_for_reports || name.contains(|c: char| c.is_ascii_digit()))
+}
+
+/// With the board at the project's root, most folders are source code.
+fn holds_stories(folder: &str) -> bool {
+    layout::is_written_beside_board(Path::new(folder))
+}
