@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::text;
+
 /// A job, a check run or a commit status.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Check {
@@ -17,6 +19,36 @@ pub struct Check {
 impl Check {
     pub fn new(id: impl Into<String>, name: impl Into<String>, state: CheckState) -> Self {
         Self { id: id.into(), name: name.into(), state, url: None, source: Source::default() }
+    }
+
+    /// A check from a forge, whose name and link anyone with a CI job can choose.
+    pub(super) fn reported(
+        id: String,
+        name: &str,
+        state: CheckState,
+        url: Option<String>,
+        source: Source,
+    ) -> Self {
+        let url = url.map(|url| text::line(&url, 500)).filter(|url| !url.is_empty());
+        Self {
+            id,
+            name: text::clip(&text::plain(name).replace('\n', " "), 300),
+            state,
+            url,
+            source,
+        }
+    }
+
+    /// What can be said about a failure that has no log.
+    pub(super) fn without_log(&self) -> String {
+        let said = match &self.source {
+            Source::Status { description, .. } if !description.is_empty() => description,
+            _ => "The forge has no log for this check.",
+        };
+        match &self.url {
+            Some(url) => format!("{said}\nDetails: {url}"),
+            None => said.to_owned(),
+        }
     }
 }
 
@@ -45,8 +77,8 @@ pub enum Source {
     Opaque,
     /// A GitHub Actions job, or with no `job` a whole run, in that run's given attempt.
     Actions { run: u64, attempt: u64, job: Option<u64> },
-    /// A check run that a GitHub app made.
-    App { check_run: u64 },
+    /// A GitHub check run that belongs to no workflow run that we can see.
+    CheckRun { id: u64, by_actions: bool },
     /// A commit status.
     Status { commit: String, description: String },
 }

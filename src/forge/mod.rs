@@ -1,9 +1,16 @@
 //! Where pull requests live: one trait, in our own vocabulary, and an adapter per forge.
 
 mod check;
+mod connect;
 mod error;
 pub mod excerpt;
+mod gitea;
+mod github;
+mod http;
+mod locate;
 mod pull;
+mod rest;
+mod token;
 pub mod verdict;
 
 use std::time::Duration;
@@ -11,7 +18,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use self::check::{Check, CheckState, Source};
+pub use self::connect::{Connection, connect};
 pub use self::error::{ForgeError, Result};
+pub use self::locate::{Hosted, Location, locate};
 pub use self::pull::{
     ChangeRequest, Merge, MergeOutcome, NewPull, Pull, PullState, Queue, Readiness, Reviews,
 };

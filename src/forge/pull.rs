@@ -21,6 +21,8 @@ pub struct Pull {
     pub body: String,
     /// The head commit's SHA.
     pub head: String,
+    /// The head branch's name.
+    pub branch: String,
     /// The base branch's name.
     pub base: String,
     pub state: PullState,

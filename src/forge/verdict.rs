@@ -60,10 +60,7 @@ pub fn judge(checks: &[Check], required: &[String], settled: bool) -> Verdict {
 }
 
 /// The required names that no check answers to.
-pub(super) fn missing<'a>(
-    checks: &'a [Check],
-    required: &'a [String],
-) -> impl Iterator<Item = &'a String> {
+fn missing<'a>(checks: &'a [Check], required: &'a [String]) -> impl Iterator<Item = &'a String> {
     required.iter().filter(|name| !is_reported(checks, name))
 }
 

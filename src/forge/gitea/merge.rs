@@ -1,0 +1,78 @@
+//! Merging on Gitea, which says the same thing for "wait" and for "conflict".
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::{Gitea, is_draft};
+use crate::forge::http::Call;
+use crate::forge::rest::merging;
+use crate::forge::rest::pulls::WirePull;
+use crate::forge::{Forge, Merge, MergeOutcome, PullState, Readiness, Result};
+
+/// How long a conflict check may take before "not mergeable" is taken for a conflict.
+const PATIENCE: Duration = Duration::from_secs(8);
+const PAUSE: Duration = Duration::from_millis(200);
+
+/// Since when one pair of head and base has been "not mergeable".
+#[derive(Default)]
+pub struct Doubt(RefCell<Option<([String; 2], Instant)>>);
+
+impl Doubt {
+    pub fn readiness(&self, pull: &WirePull) -> Readiness {
+        // A draft is never "mergeable", which says nothing about conflicts.
+        if pull.mergeable != Some(false) || is_draft(pull) || pull.state() != PullState::Open {
+            self.0.take();
+            return Readiness::Ready;
+        }
+        let tips = [pull.head.sha.clone(), pull.base.sha.clone()];
+        let same = self.0.take().filter(|(doubted, _)| *doubted == tips);
+        let since = same.map_or_else(Instant::now, |(_, since)| since);
+        self.0.replace(Some((tips, since)));
+
+        let contains_base = pull.merge_base.as_ref() == Some(&pull.base.sha);
+        if contains_base || since.elapsed() < PATIENCE {
+            Readiness::Computing
+        } else {
+            Readiness::Conflict
+        }
+    }
+}
+
+impl Gitea {
+    /// Gitea holds an administrator to the rules too, unless it is sent `force_merge`.
+    pub(super) async fn merge_within_the_rules(&self, merge: &Merge) -> Result<MergeOutcome> {
+        let started = Instant::now();
+        let mut pull = self.pull(merge.number).await?;
+        while pull.readiness == Readiness::Computing && started.elapsed() <= PATIENCE {
+            sleep(PAUSE).await;
+            pull = self.pull(merge.number).await?;
+        }
+        if let Some(outcome) = merging::foregone(&pull, merge) {
+            return Ok(outcome);
+        }
+
+        let body = json!({
+            "Do": merge.strategy.to_string(),
+            "head_commit_id": merge.head,
+            "MergeTitleField": merge.title,
+            "MergeMessageField": merge.message,
+            "force_merge": false,
+        });
+        let reply =
+            self.api.send(Call::post(format!("pulls/{}/merge", merge.number), body)).await?;
+        let pull = self.pull(merge.number).await?;
+        let decided = pull.state != PullState::Open || pull.head != merge.head;
+        Ok(match merging::foregone(&pull, merge) {
+            Some(outcome) if decided => outcome,
+            _ if reply.is_success() => {
+                MergeOutcome::TryAgain("Gitea does not show the merge yet".into())
+            }
+            // A conflict that only the merge itself meets is answered with git's output alone.
+            _ if reply.status == 409 && reply.message().is_empty() => MergeOutcome::Conflict,
+            _ => merging::refusal(reply.message()),
+        })
+    }
+}
