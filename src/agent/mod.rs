@@ -10,6 +10,7 @@ mod adapters;
 mod answer;
 mod connect;
 mod failure;
+pub mod prompt;
 mod reset;
 pub mod result;
 mod runner;

@@ -7,6 +7,7 @@ pub mod excerpt;
 mod gitea;
 mod github;
 mod http;
+pub mod local;
 mod locate;
 mod pull;
 mod rest;

@@ -1,0 +1,100 @@
+//! Guards against an agent's accidents with git. None of them would stop one that meant harm.
+
+use std::{fs, io};
+
+use super::{Worktree, remove_if_present};
+use crate::engine::halt::Halt;
+use crate::git::Repo;
+
+const CONFIG: &str = "dev-loop.config";
+const NO_PUSH: &str = "dev-loop-no-push.config";
+
+impl Worktree {
+    /// Makes `git push` fail in this worktree, and nowhere else, until [`Self::allow_pushes`].
+    pub async fn forbid_pushes(&self) -> Result<(), Halt> {
+        let mut config =
+            String::from("[url \"only-the-loop-pushes://\"]\n\tpushInsteadOf = \"\"\n");
+        for url in self.git.explicit_push_urls().await? {
+            config += &format!("\tinsteadOf = {}\n", quoted(&url));
+        }
+        Ok(fs::write(self.private(NO_PUSH), config)?)
+    }
+
+    pub fn allow_pushes(&self) -> io::Result<()> {
+        allow_pushes(&self.git)
+    }
+
+    /// Gives this worktree settings of its own: the ignore file `excludes`, and the push guard.
+    pub(super) async fn configure(&self, excludes: &std::path::Path) -> Result<(), Halt> {
+        let excludes = quoted(&excludes.to_string_lossy());
+        let config =
+            format!("[core]\n\texcludesFile = {excludes}\n[include]\n\tpath = {NO_PUSH}\n");
+        if fs::read_to_string(self.private(CONFIG)).is_ok_and(|present| present == config) {
+            return Ok(());
+        }
+        // Both the condition and the path are relative, so they hold if the repository moves.
+        let name = self.git.git_dir().file_name().unwrap_or_default().to_string_lossy();
+        let key = format!("includeIf.gitdir:worktrees/{name}.path");
+        self.git.set_config(&key, &format!("worktrees/{name}/{CONFIG}")).await?;
+        Ok(fs::write(self.private(CONFIG), config)?)
+    }
+}
+
+pub(super) fn allow_pushes(git: &Repo) -> io::Result<()> {
+    remove_if_present(&git.git_dir().join(NO_PUSH))
+}
+
+/// Only to be called when nothing of ours is running in the worktree.
+pub(super) fn remove_stale_locks(git: &Repo) {
+    for entry in fs::read_dir(git.git_dir()).into_iter().flatten().flatten() {
+        if entry.path().extension().is_some_and(|extension| extension == "lock") {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Whether `HEAD` has moved on from `start` by making commits and in no other way. If so, the files
+/// are `start` plus the agent's own work. `moves` is the reflog, newest first.
+pub fn only_committed(moves: &[(String, String)], start: &str) -> bool {
+    let Some(since_start) = moves.iter().position(|(commit, _)| commit == start) else {
+        return false;
+    };
+    moves.windows(2).take(since_start).all(|pair| {
+        let [(commit, action), (previous, _)] = pair else { return false };
+        commit == previous || action.starts_with("commit:") || action.starts_with("commit (amend):")
+    })
+}
+
+fn quoted(value: &str) -> String {
+    format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::only_committed;
+
+    fn judge(moves: &[(&str, &str)]) -> bool {
+        let moves: Vec<_> = moves.iter().map(|&(id, action)| (id.into(), action.into())).collect();
+        only_committed(&moves, "start")
+    }
+
+    #[test]
+    fn commits_are_fine_on_any_branch() {
+        let start = ("start", "checkout: moving from x to story");
+        let branched = ("a", "checkout: moving from story to mine");
+        assert!(judge(&[("b", "commit (amend): x"), branched, ("a", "commit: x"), start]));
+    }
+
+    #[test]
+    fn other_peoples_commits_are_not() {
+        let start = ("start", "commit: feat");
+        assert!(!judge(&[
+            ("b", "commit: x"),
+            ("a", "checkout: moving from story to other"),
+            start
+        ]));
+        assert!(!judge(&[("a", "reset: moving to HEAD~1"), start]));
+        assert!(!judge(&[("a", "commit (merge): x"), start]));
+        assert!(!judge(&[("a", "commit: x")]));
+    }
+}

@@ -1,0 +1,125 @@
+//! A worktree that the loop owns: outside the checkout, and reused so that build caches stay warm.
+
+mod guard;
+mod luggage;
+mod setup;
+
+use std::cell::Cell;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use self::guard::only_committed;
+pub use self::luggage::{copy, edited_by_user};
+pub use self::setup::setup_for;
+use super::halt::Halt;
+use super::run::Run;
+use crate::git::{Repo, ref_component};
+
+/// Exists while the files are between two commits, and so are nobody's work.
+const MOVING: &str = "dev-loop-moving";
+
+pub struct Worktree {
+    pub git: Repo,
+    /// The project's folder within the worktree.
+    pub project_dir: PathBuf,
+    /// Whether uncommitted files have been carried in, and setup has run, since the last move.
+    pub furnished: Cell<bool>,
+}
+
+/// The folder for a repository's worktrees: its name for people, and a digest of where it is.
+pub async fn folder_for(repo: &Repo, all_worktrees: &Path) -> Result<PathBuf, Halt> {
+    let place = repo.top().join(repo.prefix());
+    let digest = repo.digest(place.as_os_str().as_encoded_bytes()).await?;
+    let name = ref_component(&place.file_name().unwrap_or_default().to_string_lossy());
+    Ok(all_worktrees.join(format!("{name}-{}", digest.get(..8).unwrap_or_default())))
+}
+
+impl Worktree {
+    /// Opens the worktree called `name`, making it if need be. A new one is empty until moved.
+    pub async fn open(run: &Run<'_>, name: &str) -> Result<Self, Halt> {
+        let (repo, dir) = (&run.site.repo, run.worktrees.join(name));
+        if let Some(worktree) = Self::existing(repo, &dir).await {
+            guard::remove_stale_locks(&worktree.git);
+            guard::allow_pushes(&worktree.git)?;
+            return Ok(worktree);
+        }
+        if dir.exists() {
+            let aside = dir.with_extension(format!("orphaned-{}", run.now().as_second()));
+            fs::rename(&dir, &aside)?;
+            let text = format!("moved a worktree that git no longer knows to {}", aside.display());
+            run.office.herald.warn(None, text);
+        }
+        fs::create_dir_all(&run.worktrees)?;
+        let upstream = &run.site.upstream;
+        repo.add_worktree(&dir, &upstream.ref_of(&upstream.base)).await?;
+        Ok(Self::new(repo, repo.at(&dir).await?))
+    }
+
+    pub async fn existing(repo: &Repo, dir: &Path) -> Option<Self> {
+        let git = if dir.join(".git").is_file() { repo.at(dir).await.ok()? } else { return None };
+        (git.common_dir() == repo.common_dir()).then(|| Self::new(repo, git))
+    }
+
+    fn new(repo: &Repo, git: Repo) -> Self {
+        Self { project_dir: git.top().join(repo.prefix()), git, furnished: Cell::new(false) }
+    }
+
+    /// Whether a crash caught the files between two commits.
+    pub fn was_moving(&self) -> bool {
+        self.private(MOVING).exists()
+    }
+
+    /// Whether nothing has been checked out yet.
+    pub fn is_empty(&self) -> bool {
+        !self.private("index").exists()
+    }
+
+    /// Saves uncommitted changes to a ref, if there are any, and returns its name.
+    pub async fn save_changes(&self, owner: &str, what: &str) -> Result<Option<String>, Halt> {
+        if self.is_empty() || self.edits().await?.is_empty() {
+            return Ok(None);
+        }
+        let snapshot = self.git.snapshot(&format!("{what} of {owner}")).await?;
+        Ok(Some(self.git.save(owner, what, &snapshot).await?))
+    }
+
+    /// Makes the worktree exactly `commit`, saving whatever that would overwrite. `record` runs
+    /// just before the files change, so that a crash cannot leave it looking like a person's edit.
+    pub async fn move_to(
+        &self,
+        owner: &str,
+        branch: Option<&str>,
+        commit: &str,
+        record: impl FnOnce() -> Result<(), Halt>,
+    ) -> Result<Option<String>, Halt> {
+        let saved = self.save_changes(owner, "uncommitted").await?;
+        fs::write(self.private(MOVING), commit)?;
+        record()?;
+        self.git.force_checkout(branch, commit).await?;
+        if saved.is_some() {
+            self.git.remove_untracked().await?;
+        }
+        self.furnished.set(false);
+        fs::remove_file(self.private(MOVING))?;
+        Ok(saved)
+    }
+
+    /// As [`Self::move_to`], for a worktree in which nobody works.
+    pub async fn discard_for(&self, commit: &str) -> Result<(), Halt> {
+        self.git.force_checkout(None, commit).await?;
+        Ok(self.git.remove_untracked().await?)
+    }
+
+    /// A file of ours in the worktree's own git directory, which goes when the worktree does.
+    fn private(&self, name: &str) -> PathBuf {
+        self.git.git_dir().join(name)
+    }
+}
+
+fn remove_if_present(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound => Ok(()),
+        _ => Err(error),
+    })
+}
