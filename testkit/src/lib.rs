@@ -3,3 +3,8 @@
 pub mod github;
 pub mod model;
 pub mod real;
+mod running;
+mod sandbox;
+
+pub use running::{Outcome, Running, send_signal, wait_until};
+pub use sandbox::{ARTIFACTS, BOARD, STATE, Sandbox, story_path};
