@@ -8,6 +8,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 
+use crate::github::{self, GitHub};
 use crate::running::{Outcome, Running, wait_until};
 
 pub const ARTIFACTS: &str = "_bmad-output/implementation-artifacts";
@@ -100,6 +101,21 @@ impl Sandbox {
         self.git(&["remote", "add", "origin", remote.to_str().unwrap()]);
         self.git(&["fetch", "--quiet", "origin"]);
         remote
+    }
+
+    /// Moves the project from the local forge to a stand-in GitHub.
+    pub fn github(&self) -> GitHub {
+        let github = GitHub::start(self.add_remote());
+        let (variable, token) = github.env();
+        self.set("forge.kind", "github").set("forge.api_url", github.api_url());
+        self.set("forge.repository", github::REPOSITORY).unset("workflow.ci_command");
+        self.set_env(variable, token);
+        github
+    }
+
+    /// Runs git in the bare repository behind `origin`.
+    pub fn remote_git(&self, args: &[&str]) -> String {
+        self.git_in(&self.path("remote.git"), args)
     }
 
     /// Sets a key such as `workflow.jobs` in the user's settings.
