@@ -6,6 +6,7 @@
 
 pub mod agent;
 pub mod checkout;
+pub mod cli;
 pub mod engine;
 pub mod files;
 pub mod finding;
@@ -15,6 +16,7 @@ pub mod input;
 pub mod plan;
 pub mod process;
 pub mod project;
+pub mod report;
 pub mod secrets;
 pub mod settings;
 pub mod state;

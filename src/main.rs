@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use bmad_dev_loop::process::guardian;
+use bmad_dev_loop::{cli, process::guardian};
 
 fn main() -> ExitCode {
-    guardian::main_if_called(std::env::args_os()).unwrap_or(ExitCode::from(2))
+    guardian::main_if_called(std::env::args_os()).unwrap_or_else(cli::main)
 }

@@ -1,0 +1,111 @@
+//! Shows a run's events: as a live board on a terminal, plain lines in a pipe, or JSON.
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use super::screen::Screen;
+use super::terminal::{self, Stream};
+use crate::engine::Event;
+use crate::report::board::Board;
+use crate::report::{Page, Tone, ending, journal, proposal};
+use crate::state::RunStatus;
+
+const FRAME: Duration = Duration::from_millis(125);
+
+pub struct Progress {
+    pub screen: Screen,
+    board: RefCell<Board>,
+    json: bool,
+    /// Whether a person will be asked to confirm a new run.
+    asks: bool,
+}
+
+impl Progress {
+    pub fn new(json: bool, asks: bool) -> Self {
+        Self { screen: Screen::open(), board: RefCell::default(), json, asks }
+    }
+
+    pub fn show(&self, event: &Event) {
+        let fleeting = matches!(event, Event::AgentActivity { .. } | Event::Spent { .. });
+        if self.json
+            && !(fleeting && self.screen.is_behind())
+            && let Ok(line) = terminal::json_line(event)
+        {
+            self.screen.print(Stream::Out, line);
+        }
+        let stream = match event {
+            // A plan goes where its question goes, even if the output is being saved.
+            Event::Planned(plan) if self.asks && !plan.resumed && !plan.dry_run => Stream::Err,
+            Event::Halted(ending) if ending.halt.status == RunStatus::Blocked => Stream::Err,
+            _ => Stream::Out,
+        };
+        let view = stream.viewport();
+        let page = match event {
+            Event::Planned(plan) => proposal::render(plan, &view),
+            Event::Halted(end) => ending::render(end, &view),
+            _ => journal::record(event, &self.board.borrow(), &view),
+        };
+        self.board.borrow_mut().apply(event, view.now);
+        if let Event::Halted(_) = event {
+            self.leave_the_board();
+        }
+        if !page.lines().is_empty() && (stream == Stream::Err || !self.json) {
+            self.print(stream, &page);
+            self.redraw();
+        }
+    }
+
+    pub async fn confirm(&self) -> bool {
+        let question = Tone::Strong.of("Start?").add(Tone::Faint, " [y/N] ");
+        self.screen.print(Stream::Err, Stream::Err.render(question));
+        let yes = terminal::answered_yes().await;
+        self.screen.print(Stream::Err, "\n".into());
+        yes
+    }
+
+    /// Keeps the board's clocks and spinners moving.
+    pub async fn animate(&self) -> Infallible {
+        while self.is_live() {
+            self.redraw();
+            tokio::time::sleep(FRAME).await;
+        }
+        std::future::pending().await
+    }
+
+    pub fn print(&self, stream: Stream, page: &Page) {
+        self.screen.print(stream, stream.render(page));
+    }
+
+    fn is_live(&self) -> bool {
+        !self.json && Stream::Out.size().is_some()
+    }
+
+    fn redraw(&self) {
+        if self.board.borrow().ended.is_none()
+            && !self.screen.is_behind()
+            && let Some(page) = self.frame()
+        {
+            self.screen.redraw(page);
+        }
+    }
+
+    /// The last frame stays in the scrollback.
+    fn leave_the_board(&self) {
+        if let Some(mut page) = self.frame() {
+            page.gap();
+            self.print(Stream::Out, &page);
+        }
+    }
+
+    fn frame(&self) -> Option<Page> {
+        let board = self.board.borrow();
+        let size = Stream::Out.size().filter(|_| !self.json && board.started.is_some())?;
+        let view = Stream::Out.viewport();
+        let mut page = view.page();
+        page.gap();
+        board.draw(&mut page, &view, size.rows * 2 / 3);
+        page.truncate(size.rows.saturating_sub(1));
+        Some(page)
+    }
+}

@@ -1,0 +1,88 @@
+//! From the process's surroundings to the world that the engine is handed.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::{env, fs};
+
+use jiff::Timestamp;
+
+use super::exit::{Failure, Remedy};
+use crate::engine::{Event, Installed, World};
+use crate::git::{GitError, Repo};
+use crate::process::{Environment, Supervisor};
+use crate::project::{self, Project};
+use crate::settings::{self, Flags, Settings};
+use crate::state::Home;
+
+/// Where we were started, and with what.
+pub struct Host {
+    /// The project's root.
+    pub root: PathBuf,
+    /// The folder after `-C`, which a command for going on has to repeat.
+    pub directory: Option<PathBuf>,
+    pub env: Environment,
+    pub program: PathBuf,
+    /// Unknown without a home folder.
+    pub worktrees: Option<PathBuf>,
+}
+
+/// A project with its settings, ready for the engine.
+pub struct Site {
+    pub host: Host,
+    pub project: Project,
+    pub settings: Settings,
+}
+
+impl Host {
+    pub fn at(directory: Option<&Path>) -> Result<Self, Failure> {
+        let dir = directory.unwrap_or(Path::new("."));
+        // The trailing dot makes a file an error.
+        let dir = fs::canonicalize(dir.join("."))
+            .or_fail(format!("cannot go to {}", dir.display()), "name a folder that exists")?;
+        let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
+        Ok(Self {
+            root: project::find_root(&dir),
+            directory: directory.map(Path::to_owned),
+            env: env::vars_os().collect(),
+            program: env::current_exe()
+                .or_fail("cannot find our own program", "install it again")?,
+            worktrees: data.map(|data| data.join("bmad-dev-loop/worktrees")),
+        })
+    }
+
+    pub fn supervisor(&self) -> Supervisor {
+        Supervisor::new(self.program.clone())
+    }
+
+    pub fn open(self, flags: &Flags) -> Result<Site, Failure> {
+        let settings = settings::load(&self.root, flags)?.settings;
+        Ok(Site { project: Project::open(&self.root, &settings)?, host: self, settings })
+    }
+
+    pub async fn repo(&self) -> Result<Repo, GitError> {
+        Repo::discover(&self.root, &self.env, &self.supervisor()).await
+    }
+
+    /// The folder of the lock and the logs. There is none outside a repository.
+    pub async fn home(&self) -> Option<Home> {
+        self.repo().await.ok().map(|repo| Home::new(repo.common_dir(), repo.prefix()))
+    }
+}
+
+impl Site {
+    pub fn into_world(self, events: Rc<dyn Fn(Event)>) -> Result<World, Failure> {
+        let homeless =
+            || Failure::new("there is nowhere to keep worktrees", "set HOME or XDG_DATA_HOME");
+        Ok(World {
+            project: self.project,
+            settings: self.settings,
+            supervisor: self.host.supervisor(),
+            env: self.host.env,
+            worktrees: self.host.worktrees.ok_or_else(homeless)?,
+            clock: Rc::new(Timestamp::now),
+            parts: Rc::new(Installed),
+            events,
+        })
+    }
+}
