@@ -11,7 +11,7 @@ use serde::Serialize;
 use self::select::{Selection, Selector};
 pub use self::words::normalise;
 use crate::input::{self, FileError};
-use crate::project::board::{Board, BoardError};
+use crate::project::board::{self, Board, BoardError};
 use crate::project::story_file::Finder;
 use crate::project::{Project, Status};
 use crate::settings::Settings;
@@ -78,8 +78,15 @@ pub enum PlanError {
 pub fn build(project: &Project, settings: &Settings, words: &[String]) -> Result<Plan, PlanError> {
     let source = read_board(project)?;
     let board = Board::parse(&source).map_err(|error| in_board(project, error))?;
-    let selector = Selector::new(project, &board);
     let words = words::split(words);
+    if !words.is_empty() && board.rows.is_empty() && !source.contains(board::FLAT) {
+        let cause = format!(
+            "it has no `{}` block or `epics` list; run BMAD's sprint planning",
+            board::FLAT
+        );
+        return Err(FileError::new(&project.sprint_file, None, cause).into());
+    }
+    let selector = Selector::new(project, &board);
     let Selection { picked, skipped, any_key } =
         selector.select(&words, settings.workflow.include_backlog)?;
     let (stories, notices) = dependencies::resolve(&selector, picked, &settings.dependencies)?;

@@ -14,7 +14,7 @@ use crate::text;
 pub struct Selector<'a> {
     pub project: &'a Project,
     pub board: &'a Board<'a>,
-    epics: HashMap<&'a str, Vec<usize>>,
+    epics: HashMap<String, Vec<usize>>,
     finder: Finder<'a>,
 }
 
@@ -49,10 +49,7 @@ impl<'a> Selector<'a> {
             }
             Name::Epic(id) => {
                 let absent = || Meaning::Absent(format!("has no stories in {}", listed(&[board])));
-                return Ok(self
-                    .epics
-                    .get(id.as_str())
-                    .map_or_else(absent, |rows| Meaning::Epic(rows)));
+                return Ok(self.epics.get(&id).map_or_else(absent, |rows| Meaning::Epic(rows)));
             }
         };
         match self.board.find(&story) {

@@ -54,14 +54,7 @@ impl Config {
 
     fn add_yaml(&mut self, text: &str) {
         for section in yaml::sections(text) {
-            // An unquoted `{project-root}/docs` is no YAML, yet BMAD's agents read it as a path.
-            let bare = || {
-                let value = section.text.lines().next()?.split_once(':')?.1;
-                let value = value.split(" #").next()?.trim();
-                value.starts_with('{').then(|| value.into())
-            };
-            let value = yaml::text_field(section.text, section.key).or_else(bare);
-            self.yaml.extend(value.map(|value| (section.key.into(), value)));
+            self.yaml.extend(section.path_or_text().map(|value| (section.key.into(), value)));
         }
     }
 

@@ -67,10 +67,16 @@ impl Project {
             false => pattern.iter().count() - start.iter().count(),
         };
         let walk = |folder: &Path| Walk::new(&self.root, folder, depth, |_| true);
-        // BMAD's folders are often ignored by git, and are where these files usually live.
+        // These files, or the folders in which they usually live, are often ignored by git.
         let own = self.own_folders().into_iter().filter(|folder| folder.starts_with(&start));
         let paths = walk(&start).without_ignored().paths();
         let paths = paths.chain(own.flat_map(|folder| walk(&folder).paths()));
+        let usual = [&start, &self.artifacts, Path::new("docs")];
+        let paths = paths.chain(
+            usual
+                .into_iter()
+                .flat_map(|folder| Walk::new(&self.root, folder, 1, |_| false).paths()),
+        );
         Ok(paths.filter(|path| glob.is_match(path) && is_file(path)).collect())
     }
 }

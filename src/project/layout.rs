@@ -103,12 +103,13 @@ pub(super) fn is_shared(folder: &Path) -> bool {
 
 /// For a folder that is not BMAD's alone: whether a path in it is a story, or in a folder of them.
 pub(super) fn is_written_beside_board(path: &Path) -> bool {
-    let name = path.iter().next().unwrap_or_default().to_string_lossy().to_lowercase();
+    let written = path.iter().next().unwrap_or_default().to_string_lossy();
+    let name = written.to_lowercase();
     let extension = Path::new(&name).extension().and_then(|extension| extension.to_str());
     let is_document = extension.is_none_or(|found| ["md", "yaml", "xml", "patch"].contains(&found));
-    let stem = name.strip_suffix(".md").unwrap_or(&name);
-    let story = StoryName::parse(stem);
-    let is_story = story.has_epic_number() || (story.epic().is_some() && stem != name);
+    let story = StoryName::parse(&written);
+    let is_ticket = |key: String| key.contains('-') && !key.contains(char::is_lowercase);
+    let is_story = story.has_epic_number() || is_ticket(story.key(2));
     is_document
         && (is_story
             || name == "stories"

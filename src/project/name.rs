@@ -21,15 +21,13 @@ impl Name {
         if story.has_epic_number() {
             return Self::Story(story);
         }
-        if story
-            .id
-            .rsplit('-')
-            .next()
-            .is_some_and(|last| ["retro", "retrospective"].contains(&last))
-        {
+        let epic = strip_label(name, "epic");
+        // Only an epic's name may go on after the word: `epic-4-retro-2`, but not `add-retro-theme`.
+        let mut words = story.id.rsplit('-').take(if epic.is_some() { usize::MAX } else { 1 });
+        if words.any(|word| ["retro", "retrospective"].contains(&word)) {
             return Self::Retrospective;
         }
-        match strip_label(name, "epic") {
+        match epic {
             Some(rest) => Self::Epic(epic_id(rest)),
             None => Self::Story(story),
         }

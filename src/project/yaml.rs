@@ -210,6 +210,17 @@ pub struct Section<'a> {
     pub offset: usize,
 }
 
+impl Section<'_> {
+    /// The value as text. An unquoted `{project-root}/docs` is no YAML, but BMAD's agents read it.
+    pub fn path_or_text(&self) -> Option<String> {
+        text_field(self.text, self.key).or_else(|| {
+            let value = self.text.lines().next()?.split_once(':')?.1;
+            let value = value.split(" #").next()?.trim();
+            value.starts_with('{').then(|| value.into())
+        })
+    }
+}
+
 /// Cuts a file before each unindented `word:`, so that a fault in one part spares the others.
 pub fn sections(text: &str) -> Vec<Section<'_>> {
     let mut starts: Vec<(usize, &str)> = super::edit::lines(text)

@@ -39,7 +39,7 @@ impl<'a> Board<'a> {
         let flat_rows = board.rows.len();
         for row in others {
             match board.outranking(&row).filter(|&at| at < flat_rows) {
-                Some(at) => board.rows[at].details = row.details,
+                Some(at) => board.rows[at].details.complete(row.details),
                 // A list that only mentions stories, with no statuses, adds none to a flat map.
                 None if flat_rows > 0 && row.cells.iter().all(|cell| cell.status.is_none()) => {}
                 None => board.add(row),
@@ -57,6 +57,7 @@ impl<'a> Board<'a> {
         let next = self.rows.len();
         let at = *self.by_id.entry(row.id()).or_insert(next);
         if let Some(earlier) = self.rows.get_mut(at) {
+            earlier.details.complete(row.details);
             return earlier.cells.extend(row.cells);
         }
         if let Some(story) = row.story() {
@@ -108,6 +109,16 @@ impl<'a> Board<'a> {
         }
     }
 
+    /// The row that another copy of the board calls `name`. Only a missing slug is overlooked.
+    pub fn same_row(&self, name: &str) -> Result<Option<usize>, BoardError> {
+        let theirs = StoryName::parse(name);
+        let is_same = |ours: &StoryName| {
+            let lacks_slug = ours.slug().is_empty() || theirs.slug().is_empty();
+            ours.id == theirs.id || (lacks_slug && ours.whole_number() == theirs.whole_number())
+        };
+        Ok(self.row_named(name)?.filter(|&at| self.rows[at].story().is_some_and(is_same)))
+    }
+
     pub fn ambiguity(&self, name: &str, rows: &[usize]) -> BoardError {
         let names: Vec<_> =
             rows.iter().take(10).map(|&at| self.rows[at].written.as_str()).collect();
@@ -147,12 +158,14 @@ impl<'a> Board<'a> {
     /// Refuses a row whose status the loop could not change on its own.
     pub fn check_writable(&self, at: usize) -> Result<(), BoardError> {
         let row = &self.rows[at];
-        let Some(cell) = row.cells.iter().find(|cell| cell.span.is_none()) else { return Ok(()) };
+        if !row.cells.is_empty() && row.cells.iter().all(|cell| cell.span.is_some()) {
+            return Ok(());
+        }
         let cause = format!(
             "the status of `{}` is missing or has a YAML anchor; write it out plainly",
             row.written
         );
-        Err(BoardError::at(self.source, cell.offset, cause))
+        Err(BoardError::at(self.source, row.span.start, cause))
     }
 
     /// The shortest number that means this story alone, and its title.
@@ -173,21 +186,27 @@ impl<'a> Board<'a> {
 
     /// The stories of each epic, in file order.
     ///
-    /// An epic in which no story carries its number has those listed below its row.
-    pub fn epics(&self) -> HashMap<&str, Vec<usize>> {
-        let mut epics: HashMap<&str, Vec<usize>> = HashMap::new();
+    /// An epic that no row gives as its own has the named stories below its row, and those with its
+    /// number that are nested under another name.
+    pub fn epics(&self) -> HashMap<String, Vec<usize>> {
+        let mut epics: HashMap<String, Vec<usize>> = HashMap::new();
         for (at, row) in self.rows.iter().enumerate().filter(|(_, row)| row.story().is_some()) {
-            epics.entry(row.epic.as_deref().unwrap_or_default()).or_default().push(at);
+            epics.entry(row.epic.clone().unwrap_or_default()).or_default().push(at);
         }
-        let numbered: HashSet<&str> = epics.keys().copied().collect();
+        let numbered: HashSet<String> = epics.keys().cloned().collect();
         let mut heading = None;
         for (at, row) in self.rows.iter().enumerate() {
             match &row.name {
-                Name::Epic(id) => heading = Some(id.as_str()).filter(|id| !numbered.contains(id)),
+                Name::Epic(id) => heading = Some(id).filter(|id| !numbered.contains(*id)),
                 Name::Retrospective => heading = None,
-                Name::Story(story) if story.has_epic_number() => {}
+                Name::Story(story) if story.has_epic_number() => {
+                    let by_number = story.epic().filter(|id| !numbered.contains(id));
+                    by_number.into_iter().for_each(|id| epics.entry(id).or_default().push(at));
+                }
                 Name::Story(_) => {
-                    heading.iter().for_each(|id| epics.entry(id).or_default().push(at));
+                    heading
+                        .into_iter()
+                        .for_each(|id| epics.entry(id.clone()).or_default().push(at));
                 }
             }
         }

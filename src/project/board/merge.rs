@@ -84,12 +84,16 @@ struct Hunk<'a> {
 }
 
 fn merge_lines(ancestor: &Board<'_>, ours: &Board<'_>, theirs: &Board<'_>) -> String {
-    let [our_lines, their_lines] =
-        [ours, theirs].map(|board| board.source.lines().collect::<Vec<_>>());
+    let [old_lines, our_lines, their_lines] =
+        [ancestor, ours, theirs].map(|board| board.source.lines().collect::<Vec<_>>());
     let old = without_statuses(ancestor);
     let mut kept: Vec<Option<&str>> = vec![None; old.lines().count()];
     let our_hunks = diff(&old, ours, &our_lines, |at, line| kept[at] = Some(line));
-    let mut their_hunks = diff(&old, theirs, &their_lines, |_, _| {});
+    let mut their_hunks = diff(&old, theirs, &their_lines, |at, line| {
+        if kept[at] == old_lines.get(at).copied() {
+            kept[at] = Some(line);
+        }
+    });
     their_hunks.retain(|hunk| {
         let repeats_ours = our_hunks
             .binary_search_by_key(&hunk.old.start, |ours| ours.old.start)

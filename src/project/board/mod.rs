@@ -10,6 +10,7 @@ use std::ops::Range;
 
 pub(crate) use index::{Board, Found};
 pub use merge::merge_rows;
+pub(crate) use read::FLAT;
 pub use write::mark_done;
 
 use super::name::{Name, StoryName};
@@ -38,7 +39,7 @@ impl BoardError {
 pub fn status_of(board: &[u8], row: &str) -> Result<Option<Status>, BoardError> {
     let source = decode(board)?;
     let board = Board::parse(&source)?;
-    board.row_named(row)?.map(|row| board.status(row).cloned()).transpose()
+    board.same_row(row)?.map(|row| board.status(row).cloned()).transpose()
 }
 
 /// Whether each row is known to be done. A board or a row that cannot be read is not.
@@ -62,7 +63,7 @@ pub(crate) struct Row {
     pub name: Name,
     /// The epic that a story belongs to, by its number or by where it is nested.
     pub epic: Option<String>,
-    /// Each place that gives its status: more than one if the row is repeated.
+    /// Each place that gives its status: several if the row is repeated, none if it has no status.
     cells: Vec<Cell>,
     pub details: Details,
     shape: Shape,
@@ -104,6 +105,15 @@ pub(crate) struct Details {
     pub title: Option<String>,
     pub file: Option<String>,
     pub depends_on: Option<Vec<String>>,
+}
+
+impl Details {
+    /// Takes from another mention of the row what this one leaves out.
+    fn complete(&mut self, other: Self) {
+        self.title = self.title.take().or(other.title);
+        self.file = self.file.take().or(other.file);
+        self.depends_on = self.depends_on.take().or(other.depends_on);
+    }
 }
 
 /// How a row is written, so that a new one can look like its neighbour.

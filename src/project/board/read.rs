@@ -9,6 +9,7 @@ pub const FLAT: &str = "development_status";
 /// The keys under which other layouts keep their stories.
 pub const NESTED: [&str; 6] = ["epics", "stories", "sprints", "phases", "sprint", "backlog"];
 const NAME_FIELDS: [&str; 7] = ["key", "story_key", "id", "story_id", "epic_id", "number", "story"];
+const TITLE_FIELDS: [&str; 3] = ["slug", "title", "name"];
 const FILE_FIELDS: [&str; 4] = ["file", "path", "story_file", "file_path"];
 
 /// Every row in file order, repeats included.
@@ -126,6 +127,7 @@ impl Reader<'_> {
             Some(key) => (if is_map { Shape::Entry } else { Shape::Pair }, key.text()),
             None => item_name(value),
         };
+        let is_nameless = written.is_none();
         let Some((written, name)) = context.name(written, value) else {
             return self.inside(value, context.epic);
         };
@@ -142,7 +144,11 @@ impl Reader<'_> {
         };
         let start = key.unwrap_or(value).span.start;
         let end = if matches!(value.value, Value::Null) { start + 1 } else { value.span.end };
-        let cells = self.cells(value, start);
+        let cells = if is_nameless && matches!(name, Name::Story(_)) {
+            Vec::new()
+        } else {
+            self.cells(value, start)
+        };
         let (details, primary) = (details(value), self.primary);
         let inner_epic = epic.clone().filter(|_| is_map);
         self.rows.push(Row {
@@ -165,7 +171,11 @@ impl Reader<'_> {
             offset,
         };
         let own: Vec<Cell> = value.all("status").map(cell).collect();
-        if own.is_empty() { vec![cell(value.get("status").unwrap_or(value))] } else { own }
+        match value.value {
+            Value::Map(_) if own.is_empty() => value.get("status").map(cell).into_iter().collect(),
+            Value::Map(_) => own,
+            _ => vec![cell(value)],
+        }
     }
 
     /// Records a line that is no YAML but starts like a row, so that a run which needs it stops.
@@ -212,7 +222,10 @@ impl Context<'_> {
 }
 
 fn item_name<'n>(item: &'n Node<'_>) -> (Shape, Option<&'n str>) {
-    let named = NAME_FIELDS.into_iter().find_map(|field| Some((field, item.get(field)?.text()?)));
+    let text = |field| Some((field, item.get(field)?.text()?));
+    let numbered = |field| text(field).filter(|(_, name)| is_key_like(name));
+    let named = NAME_FIELDS.into_iter().find_map(text);
+    let named = named.or_else(|| TITLE_FIELDS.into_iter().find_map(numbered));
     (Shape::Item(named.map_or("key", |(field, _)| field)), named.map(|(_, name)| name))
 }
 
@@ -223,7 +236,7 @@ fn details(row: &Node<'_>) -> Details {
     // `dependencies` may as well list libraries or prose.
     let stories_only = |keys: &Vec<String>| keys.iter().all(|key| is_key_like(key));
     Details {
-        title: text(&["slug", "title", "name"]),
+        title: text(&TITLE_FIELDS),
         file: text(&FILE_FIELDS),
         depends_on: (row.get("depends_on").and_then(declared_keys))
             .or_else(|| row.get("dependencies").and_then(declared_keys).filter(stories_only)),

@@ -1,5 +1,6 @@
 //! Reads what it can of a board that is not valid YAML, by handing the library smaller pieces.
 
+use super::Status;
 use super::read::{FLAT, NESTED, Reader};
 use crate::project::edit::{self, Splice};
 use crate::project::yaml::{self, Section, Value, YamlError};
@@ -7,11 +8,16 @@ use crate::project::yaml::{self, Section, Value, YamlError};
 /// Reads each section that holds rows by itself.
 pub fn sections(reader: &mut Reader<'_>) -> Result<(), YamlError> {
     let mut first_fault = None;
+    let mut follows_flat = false;
     for section in yaml::sections(reader.source) {
         if yaml::is_key(section.key, FLAT) {
             flat(reader, &section)?;
+            follows_flat = true;
         } else if NESTED.iter().any(|name| yaml::is_key(section.key, name)) {
             first_fault = first_fault.or(nested(reader, &section).err());
+            follows_flat = false;
+        } else {
+            follows_flat = follows_flat && rest_of_flat(reader, &section);
         }
     }
     // Beside a flat map, the other sections are only commentary.
@@ -48,14 +54,35 @@ fn flat(reader: &mut Reader<'_>, section: &Section<'_>) -> Result<(), YamlError>
         whole(reader, section.text, section.offset)
     };
     if let Err(YamlError::Syntax { .. }) = outcome {
-        reader.primary = true;
-        for (offset, line) in edit::lines(section.text).skip(1) {
-            let row = line.trim_start();
-            row_on_line(reader, row, section.offset + offset + line.len() - row.len());
-        }
+        line_by_line(reader, section);
         return Ok(());
     }
     outcome
+}
+
+/// Takes the rows below a stray `word: text` that cut the flat map short. False if it is not one.
+fn rest_of_flat(reader: &mut Reader<'_>, section: &Section<'_>) -> bool {
+    let first_line = section.text.lines().next().unwrap_or_default();
+    let is_stray = yaml::text_field(first_line, section.key).is_some()
+        && yaml::parse(section.text, section.offset).is_err();
+    if is_stray {
+        let known = reader.rows.len();
+        line_by_line(reader, section);
+        let mut found = reader.rows.split_off(known);
+        found.retain(|row| {
+            row.cells.iter().filter_map(|cell| cell.status.as_ref()).any(Status::is_known)
+        });
+        reader.rows.append(&mut found);
+    }
+    is_stray
+}
+
+fn line_by_line(reader: &mut Reader<'_>, section: &Section<'_>) {
+    reader.primary = true;
+    for (offset, line) in edit::lines(section.text).skip(1) {
+        let row = line.trim_start();
+        row_on_line(reader, row, section.offset + offset + line.len() - row.len());
+    }
 }
 
 fn row_on_line(reader: &mut Reader<'_>, line: &str, offset: usize) {

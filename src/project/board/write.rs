@@ -11,17 +11,15 @@ use crate::project::name::Name;
 pub fn mark_done(board: &[u8], row: &str) -> Result<Vec<u8>, BoardError> {
     let source = decode(board)?;
     let parsed = Board::parse(&source)?;
-    let found = parsed.row_named(row)?.map(|at| &parsed.rows[at]);
+    let found = parsed.same_row(row)?.map(|at| &parsed.rows[at]);
     let epic = found.map_or_else(|| epic_of(&Name::parse(row)), |row| row.epic.clone());
     let mut wanted = vec![(found.map_or(row, |row| &row.written), &Status::Done)];
-    for (at, row) in parsed.rows.iter().enumerate() {
-        let is_its_epic = matches!(&row.name, Name::Epic(id) if Some(id) == epic.as_ref());
-        if is_its_epic
-            && parsed.sure_status(at) == Some(&Status::Backlog)
-            && parsed.check_writable(at).is_ok()
-        {
-            wanted.push((&row.written, &Status::InProgress));
-        }
+    let is_its_epic = |row: &Row| matches!(&row.name, Name::Epic(id) if Some(id) == epic.as_ref());
+    if let Some(at) = parsed.rows.iter().position(is_its_epic)
+        && parsed.sure_status(at) == Some(&Status::Backlog)
+        && parsed.check_writable(at).is_ok()
+    {
+        wanted.push((&parsed.rows[at].written, &Status::InProgress));
     }
     Ok(edit::encode_like(board, &with_statuses(&parsed, &wanted)?))
 }
@@ -82,19 +80,16 @@ fn additions(board: &Board<'_>, missing: &[(&str, Option<String>, &Status)]) -> 
         last_of_epic.extend(row.epic.as_ref().map(|epic| (epic, row)));
     }
     let last_flat = board.rows.iter().filter(can_be_followed).rfind(|row| row.primary);
-    let empty_map = edit::lines(source).find(|(_, line)| is_flat_heading(line));
-    let end = source.trim_end().len();
-    let mut heading = empty_map.is_none().then(|| format!("{newline}{FLAT}:"));
-
     let mut splices = Vec::new();
+    let mut flat_start = None;
+
     for (written, epic, status) in missing {
         let (name, status) = (scalar(written), scalar(status.as_str()));
         let sibling = epic.as_ref().and_then(|epic| last_of_epic.get(epic).copied());
         let (at, lines) = match sibling.or(last_flat) {
             Some(row) => like(source, row, &name, &status),
             None => {
-                let at = empty_map.map_or(end, |(offset, line)| offset + line.len());
-                splices.extend(heading.take().map(|heading| (at..at, heading)));
+                let at = *flat_start.get_or_insert_with(|| open_flat_map(source, &mut splices));
                 (at, format!("\n  {name}: {status}"))
             }
         };
@@ -103,8 +98,22 @@ fn additions(board: &Board<'_>, missing: &[(&str, Option<String>, &Status)]) -> 
     splices
 }
 
-fn is_flat_heading(line: &str) -> bool {
-    line.split('#').next().and_then(|code| code.trim_end().strip_suffix(':')) == Some(FLAT)
+/// Where the first row of the flat map goes, once its heading is there and holds no `{}`.
+fn open_flat_map(source: &str, splices: &mut Vec<Splice>) -> usize {
+    for (offset, line) in edit::lines(source) {
+        let Some(rest) = line.strip_prefix(FLAT).and_then(|rest| rest.strip_prefix(':')) else {
+            continue;
+        };
+        let end = offset + line.len();
+        if let Some(remark) = rest.trim_start().strip_prefix("{}") {
+            splices.push((end - rest.len()..end - remark.len(), String::new()));
+        }
+        return end;
+    }
+    let end = source.trim_end().len();
+    let newline = if end == 0 { "" } else { edit::newline(source) };
+    splices.push((end..end, format!("{newline}{FLAT}:")));
+    end
 }
 
 /// Where a row that follows `sibling` goes, and its lines in the sibling's style.

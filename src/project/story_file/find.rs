@@ -63,8 +63,27 @@ struct Index {
 struct Candidate {
     path: PathBuf,
     name: StoryName,
-    /// Lower is likelier: the board's own folder before others, and a story before a spec.
-    rank: (usize, bool),
+    is_spec: bool,
+    /// Which of the searched folders holds it; the board's own is the first.
+    folder: usize,
+}
+
+/// What speaks for a file, strongest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Evidence {
+    Name,
+    Number,
+    /// Its name or title could be a report's, but it reads like an open story.
+    Content,
+}
+
+/// Lower is likelier.
+type Rank = (bool, Evidence, usize);
+
+impl Candidate {
+    fn rank(&self, evidence: Evidence) -> Rank {
+        (self.is_spec, evidence, self.folder)
+    }
 }
 
 impl<'a> Finder<'a> {
@@ -80,29 +99,39 @@ impl<'a> Finder<'a> {
         if let Some(path) = given.or_else(|| self.standard(&row.written)) {
             return Located::At(path);
         }
-        let index = self.index.get_or_init(|| self.list());
-        let titled =
-            row.details.title.as_ref().map(|title| format!("{}-{}", story.id, fold(title)));
-        let by_name = [Some(&story.id), titled.as_ref()].into_iter().flatten();
-        let mut found: Vec<_> = by_name.flat_map(|id| index.under(&index.by_id, id)).collect();
-        if found.is_empty() {
-            let own_numbers = story.depths().map(|depth| story.number(depth));
-            let own_numbers = own_numbers.filter(|number| self.board.bearers(number) == [at]);
-            found.extend(own_numbers.flat_map(|number| index.under(&index.by_number, &number)));
-            let subject = titled.as_ref().unwrap_or(&story.id);
-            found.retain(|file| {
-                self.board.position(&file.name.id).is_none() && self.is_story(file, subject)
-            });
-        }
-        let best = found.iter().map(|file| file.rank).min();
-        found.retain(|file| Some(file.rank) == best);
-        let mut paths: Vec<PathBuf> = found.into_iter().map(|file| file.path.clone()).collect();
+        let found = self.candidates(at, story);
+        let best = found.iter().map(|(rank, _)| *rank).min();
+        let likeliest = found.into_iter().filter(|(rank, _)| Some(*rank) == best);
+        let mut paths: Vec<PathBuf> = likeliest.map(|(_, file)| file.path.clone()).collect();
         paths.sort();
+        paths.dedup();
         match paths.as_slice() {
             [] => Located::Nowhere,
             [only] => Located::At(only.clone()),
             _ => Located::Several(paths),
         }
+    }
+
+    fn candidates(&self, at: usize, story: &StoryName) -> Vec<(Rank, &Candidate)> {
+        let index = self.index.get_or_init(|| self.list());
+        let title = self.board.rows[at].details.title.as_deref();
+        let titled = title.map(|title| format!("{}-{}", story.id, fold(title)));
+        let is_file = |file: &&Candidate| self.project.root.join(&file.path).is_file();
+        let ranked = |file, evidence| (Candidate::rank(file, evidence), file);
+
+        let named = titled.iter().chain([&story.id]).flat_map(|id| index.under(&index.by_id, id));
+        let mut found: Vec<_> =
+            named.filter(is_file).map(|file| ranked(file, Evidence::Name)).collect();
+        if found.iter().all(|(_, file)| file.is_spec) {
+            let numbers = story.depths().map(|depth| story.number(depth));
+            let own_numbers = numbers.filter(|number| self.board.bearers(number) == [at]);
+            let numbered = own_numbers.flat_map(|number| index.under(&index.by_number, &number));
+            let unclaimed = numbered.filter(|file| self.board.position(&file.name.id).is_none());
+            let subject = titled.as_ref().unwrap_or(&story.id);
+            let judged = |file| Some(ranked(file, self.judge(file, subject)?));
+            found.extend(unclaimed.filter(is_file).filter_map(judged));
+        }
+        found
     }
 
     fn given(&self, file: &str) -> Option<PathBuf> {
@@ -122,7 +151,9 @@ impl<'a> Finder<'a> {
 
     fn list(&self) -> Index {
         let Project { artifacts, config, bounds, root, .. } = self.project;
-        let hint = yaml::text_field(self.board.source, "story_location");
+        let sections = yaml::sections(self.board.source);
+        let hint = sections.iter().find(|section| section.key == "story_location");
+        let hint = hint.and_then(yaml::Section::path_or_text);
         let hint = hint.and_then(|folder| bounds.relative(&config.expand(&folder)));
         let folders =
             [artifacts.clone()].into_iter().chain(hint).chain(self.project.story_folders());
@@ -143,7 +174,7 @@ impl<'a> Finder<'a> {
     }
 
     /// Judges a file that shares only its number with the row, whose own words are in `subject`.
-    fn is_story(&self, file: &Candidate, subject: &str) -> bool {
+    fn judge(&self, file: &Candidate, subject: &str) -> Option<Evidence> {
         let is_foreign = |word: &&str| !subject.split('-').any(|own| own == *word);
         let is_report_word = |word: &str| REPORT_WORDS.contains(&word);
         let slug = fold(file.name.slug());
@@ -157,27 +188,27 @@ impl<'a> Finder<'a> {
 
         if new_words.iter().copied().chain(title.split('-').filter(is_foreign)).any(is_report_word)
         {
-            // `4-1-review-queue` may be a story that was renamed, if all else says so.
             let is_subject =
                 |word: &&str| !is_report_word(word) && !["code", "story"].contains(word);
+            let only_report_words =
+                !slug.is_empty() && !new_words.is_empty() && !new_words.iter().any(is_subject);
             let is_open =
                 matches!(status, Some(Status::Backlog | Status::ReadyForDev | Status::InProgress));
-            return is_open
-                && has_criteria
-                && (slug.is_empty() || new_words.iter().any(is_subject));
+            return (is_open && has_criteria && !only_report_words).then_some(Evidence::Content);
         }
-        has_criteria || title.starts_with("story") || status.is_some_and(|status| status.is_known())
+        let has_status = status.is_some_and(|status| status.is_known());
+        (has_criteria || has_status || title.starts_with("story")).then_some(Evidence::Number)
     }
 }
 
 impl Index {
-    fn add(&mut self, path: PathBuf, folder_rank: usize) {
+    fn add(&mut self, path: PathBuf, folder: usize) {
         let Some(stem) = walk::markdown_stem(&path) else { return };
         let names_its_folder =
             ["story", "index", "readme"].iter().any(|n| stem.eq_ignore_ascii_case(n));
         let stem = if names_its_folder { path.parent().map_or("", walk::file_name) } else { stem };
         let name = StoryName::parse(stem.strip_suffix(".story").unwrap_or(stem));
-        let rank = (folder_rank, stem.starts_with("spec-"));
+        let is_spec = stem.starts_with("spec-");
         let position = self.files.len();
         let unlabelled = name.id.strip_prefix("story-").map(String::from);
         for id in unlabelled.into_iter().chain([name.id.clone()]) {
@@ -186,7 +217,7 @@ impl Index {
         if let Some(number) = name.whole_number() {
             self.by_number.entry(number).or_default().push(position);
         }
-        self.files.push(Candidate { path, name, rank });
+        self.files.push(Candidate { path, name, is_spec, folder });
     }
 
     fn under<'i>(&'i self, map: &'i HashMap<String, Vec<usize>>, key: &str) -> Vec<&'i Candidate> {

@@ -56,7 +56,7 @@ impl Case {
         let source = std::fs::read(project.root.join(&project.sprint_file)).unwrap();
         stories().try_for_each(|story| {
             let done = board::mark_done(&source, &story.row).map_err(|error| error.to_string())?;
-            let status = board::status_of(&done, &story.key).map_err(|error| error.to_string())?;
+            let status = board::status_of(&done, &story.row).map_err(|error| error.to_string())?;
             (status == Some(Status::Done))
                 .then_some(())
                 .ok_or(format!("{} is {status:?}", story.key))
@@ -76,4 +76,38 @@ fn run(cases: &str) {
 #[test]
 fn shapes_seen_in_public_projects() {
     run(include_str!("cases.toml"));
+}
+
+#[test]
+fn other_layouts_and_faulty_boards() {
+    run(include_str!("boards.toml"));
+}
+
+#[test]
+fn where_files_are_found() {
+    run(include_str!("places.toml"));
+}
+
+#[test]
+fn what_stories_wait_for() {
+    run(include_str!("dependencies.toml"));
+}
+
+#[test]
+fn a_board_past_the_size_limit_is_refused() {
+    let tree = Tree::new(&[("@/sprint-status.yaml", &"#".repeat((8 << 20) + 1))]);
+    let error = tree.plan("", &["1-1".into()]).unwrap_err().to_string();
+    assert!(error.contains("size limit is 8 MB"), "{error}");
+}
+
+#[test]
+fn stories_are_looked_up_whatever_their_status() {
+    let board = "development_status:\n  1-1-login: review\n  1-10-audit: done\n";
+    let tree = Tree::new(&[("@/sprint-status.yaml", board), ("@/1-1-login.md", STORY)]);
+    let (project, _) = tree.plan("", &[]).unwrap();
+    let found = bmad_dev_loop::plan::look_up(&project, &["1-1", "1-10-audit", "1-2"]).unwrap();
+    let found: Vec<_> =
+        found.into_iter().map(|story| story.map(|it| (it.title, it.path))).collect();
+    let login = ("login".into(), Some(expand("@/1-1-login.md")));
+    assert_eq!(found, [Some(login), Some(("audit".into(), None)), None]);
 }

@@ -1,6 +1,9 @@
 //! From a project on disk to its plan: settings, discovery, the board and story files.
 
+mod board_edits;
 mod cases;
+mod installs;
+mod settings_layers;
 
 use std::fs;
 use std::path::{Path, PathBuf};
