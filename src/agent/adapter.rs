@@ -4,6 +4,7 @@ use std::io;
 
 use serde_json::Value;
 
+use super::probe::Probe;
 use super::{Conversation, Failure, Meters, Task, Usage};
 use crate::process::{Environment, Exit, Job};
 use crate::settings::{AgentKind, AgentSettings};
@@ -17,20 +18,15 @@ pub struct Profile {
     pub kind: AgentKind,
     pub meters: Meters,
     pub handover: Handover,
+    /// Whether it takes `@word` in a prompt for a file to attach, even inside a quoted log.
+    pub attaches_mentions: bool,
+    /// What the model has to know about this program, if anything.
+    pub advice: Option<&'static str>,
     /// How to install it, and how to log in, as hints.
     pub install: &'static str,
     pub login: &'static str,
-    /// Arguments that exit with 0 if it is usable in this environment, without calling a model.
-    pub probe: fn(&Environment) -> Probe,
+    pub probe: fn(&Environment, &AgentSettings) -> Option<Probe>,
     pub adapter: fn() -> Box<dyn Adapter>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Probe {
-    None,
-    /// Shows only that the program starts.
-    Version,
-    Login(&'static [&'static str]),
 }
 
 /// How an agent hands in its answer.
@@ -110,13 +106,31 @@ impl Record {
         }
     }
 
-    /// Notes a total that includes the conversation's earlier runs.
+    /// Notes what one reply cost.
+    pub fn spend(&mut self, usage: Usage) {
+        self.spent += usage;
+        if let Some(conversation) = &mut self.conversation {
+            conversation.counted += usage;
+        }
+    }
+
+    /// Notes a total that includes the conversation's earlier runs. Whatever a stopped run spent
+    /// without reporting it is counted now.
     pub fn running_total(&mut self, total: Usage) {
+        // A CLI that fails before it has loaded the conversation reports zero.
+        if total.tokens == 0 {
+            return;
+        }
         let grown = total.since(self.counted_before);
         self.spent = Usage { tokens: grown.tokens.max(self.spent.tokens), ..grown };
         if let Some(conversation) = &mut self.conversation {
             conversation.counted = total;
         }
+    }
+
+    /// The conversation's id; empty until it is known.
+    pub fn id(&self) -> String {
+        self.conversation.as_ref().map(|conversation| conversation.id.clone()).unwrap_or_default()
     }
 
     pub fn said(&mut self, message: &str) {
@@ -158,7 +172,7 @@ impl Record {
         self.hopeless = true;
     }
 
-    /// Whether the CLI ended without a word on how, so that its error output is the only evidence.
+    /// Whether the CLI has yet to say how its work ended.
     pub fn is_open(&self) -> bool {
         self.outcome.is_none()
     }

@@ -27,10 +27,9 @@ pub fn instructions(handover: Handover, role: Role) -> String {
     )
 }
 
-/// The last JSON object in a message, since models like to add a sentence or a code fence.
-/// Failing that, the message itself, so that validation can say what is wrong with it.
-pub fn extract(message: &str) -> &str {
-    let (mut rest, mut found) = (message, message);
+/// The last JSON object with a summary in a message: models like to add a sentence or a code fence.
+pub fn find(message: &str) -> Option<&str> {
+    let (mut rest, mut found) = (message, None);
     while let Some(start) = rest.find('{') {
         let candidate = &rest[start..];
         let mut values = serde_json::Deserializer::from_str(candidate).into_iter::<Value>();
@@ -38,7 +37,7 @@ pub fn extract(message: &str) -> &str {
             Some(Ok(value)) => {
                 let (object, after) = candidate.split_at(values.byte_offset());
                 if value.get("summary").is_some() {
-                    found = object;
+                    found = Some(object);
                 }
                 rest = after;
             }
@@ -119,9 +118,9 @@ mod tests {
             format!("Here it is:\n```json\n{answer}\n```\nI left `{{}}` and fn f() {{ alone."),
             format!(r#"Not {{"summary": "draft"}} but {answer}"#),
         ] {
-            assert_eq!(extract(&message), answer);
+            assert_eq!(find(&message), Some(answer));
         }
-        assert_eq!(extract("All good {really}"), "All good {really}");
+        assert_eq!(find("All good {really}"), None);
     }
 
     #[test]

@@ -10,6 +10,8 @@ mod adapters;
 mod answer;
 mod connect;
 mod failure;
+mod journal;
+mod probe;
 pub mod prompt;
 mod reset;
 pub mod result;

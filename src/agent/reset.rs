@@ -3,7 +3,7 @@
 use jiff::civil::{DateTime, Time};
 use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp, ToSpan, ZonedDateTime};
 
-/// A rate limit that lasts longer than this is waited out like a usage limit.
+/// The longest wait that retrying with back-off is good for.
 const SHORT_WAIT: SignedDuration = SignedDuration::from_mins(2);
 
 pub fn is_far_off(time: Timestamp) -> bool {

@@ -8,13 +8,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::adapter::{Adapter, Probe, Profile};
+use super::adapter::{Adapter, Profile};
 use super::session::Session;
 use super::{Agent, Failure, Meters, PROMPT_FILE, Progress, Task, Unavailable, answer};
-use crate::process::{Environment, Exit, Job, Supervisor};
+use crate::process::{Captured, Environment, Job, Supervisor};
 use crate::secrets::Secrets;
 use crate::settings::{AgentKind, AgentSettings};
-use crate::text;
 
 /// How many seconds an agent may take to exit once it has given its result.
 const LINGER_SECONDS: u32 = 10;
@@ -41,38 +40,21 @@ impl Agent for Runner {
     }
 
     async fn check(&self) -> Result<(), Unavailable> {
-        let Profile { kind, install, login, .. } = *self.profile;
-        let unusable = |cause| Unavailable { cause, hint: install.to_owned() };
+        let unusable = |cause| Unavailable { cause, hint: self.profile.install.to_owned() };
         if self.locate().is_none() {
             return Err(unusable(format!(
                 "`{}` was not found, or is not executable",
                 self.program
             )));
         }
-        // The user's own arguments may name a provider that needs no login.
-        let probe = match (self.profile.probe)(&self.env) {
-            Probe::Login(_) if !self.settings.args.is_empty() => Probe::Version,
-            probe => probe,
-        };
-        let args = match probe {
-            Probe::None => return Ok(()),
-            Probe::Version => &["--version"],
-            Probe::Login(args) => args,
-        };
-        let job = self.job(Path::new(".")).args(args).timeout(PROBE_TIMEOUT);
-        let answer =
+        let Some(probe) = (self.profile.probe)(&self.env, &self.settings) else { return Ok(()) };
+        let job = self.job(Path::new(".")).args(&probe.args).timeout(PROBE_TIMEOUT);
+        let reply =
             self.supervisor.capture(job).await.map_err(|error| unusable(error.to_string()))?;
-        match (answer.exit, probe) {
-            (Exit::Code(0), _) => Ok(()),
-            (Exit::Code(1), Probe::Login(_)) => Err(Unavailable {
-                cause: format!("{kind} is not logged in"),
-                hint: login.to_owned(),
-            }),
-            (exit, _) => {
-                let output = text::line(&self.secrets.redact(&answer.tail), 300);
-                Err(unusable(format!("`{} {}` {exit}: {output}", self.program, args.join(" "))))
-            }
-        }
+        probe.judge(
+            self.profile,
+            &Captured { tail: self.secrets.redact(&reply.tail).into(), ..reply },
+        )
     }
 
     async fn run(&self, task: &Task<'_>, observe: &dyn Fn(Progress)) -> Result<(), Failure> {
@@ -110,11 +92,21 @@ impl Runner {
         Job::new(program, dir, self.env.clone()).args(self.settings.command.iter().skip(1))
     }
 
+    fn full_prompt(&self, task: &Task<'_>) -> String {
+        let mut prompt = self.secrets.redact(task.prompt).trim_end().to_owned();
+        if self.profile.attaches_mentions && prompt.contains('@') {
+            prompt = prompt.replace('@', r"\@");
+            prompt.push_str("\n\nAbove, a backslash was put before each at sign. Read past it.");
+        }
+        let instructions = answer::instructions(self.profile.handover, task.role);
+        let sections = [Some(prompt.as_str()), self.profile.advice, Some(&instructions)];
+        sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+    }
+
     fn prepare(&self, adapter: &mut dyn Adapter, task: &Task<'_>) -> io::Result<Job> {
         fs::create_dir_all(task.folder)?;
         answer::discard(&task.result_file())?;
-        let instructions = answer::instructions(self.profile.handover, task.role);
-        let prompt = format!("{}\n\n{instructions}", self.secrets.redact(task.prompt).trim_end());
+        let prompt = self.full_prompt(task);
         let mut log =
             OpenOptions::new().create(true).append(true).open(task.folder.join(PROMPT_FILE))?;
         let divider = if log.metadata()?.len() > 0 { "\n---\n\n" } else { "" };

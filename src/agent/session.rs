@@ -123,7 +123,8 @@ impl<'a> Session<'a> {
 
         let answered = self.record.outcome == Some(Ok(())) && !self.record.message.is_empty();
         if answered && self.saved.is_none() {
-            let answer = answer::extract(&self.record.message);
+            // Anything else is saved as it is, so that validation can say what is wrong with it.
+            let answer = answer::find(&self.record.message).unwrap_or(&self.record.message);
             self.saved = Some(answer::save(&self.result_file, answer, self.secrets));
         } else if !answered && self.saved.take().is_some() {
             // It has gone back to work. A file that stays is replaced or removed at the end.

@@ -1,4 +1,5 @@
 //! Tests that drive the real binary and real git, a module for each subject.
 
+mod agents;
 mod plan;
 mod process;

@@ -1,1 +1,3 @@
 //! Tests against real agent CLIs, BMAD's installer, Gitea and `gh`. Run with `scripts/real-parts`.
+
+mod agents;

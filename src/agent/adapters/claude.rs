@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::agent::adapter::{
-    Adapter, Fields, Handover, Probe, Profile, REVIEWERS_GIT, Record, chosen_args,
+    Adapter, Fields, Handover, Profile, REVIEWERS_GIT, Record, chosen_args,
 };
+use crate::agent::probe::Probe;
 use crate::agent::{Failure, Meters, Task, Usage, reset, result};
 use crate::process::{Exit, Job};
 use crate::settings::{AgentKind, AgentSettings};
@@ -16,9 +17,15 @@ pub static PROFILE: Profile = Profile {
     kind: AgentKind::Claude,
     meters: Meters { tokens: true, cost: true },
     handover: Handover::Tool,
+    attaches_mentions: true,
+    advice: None,
     install: "install Claude Code: npm install -g @anthropic-ai/claude-code",
     login: "run `claude auth login`, or set ANTHROPIC_API_KEY",
-    probe: |_| Probe::Login(&["auth", "status"]),
+    probe: |_, settings| {
+        // A settings file can bring a key of its own, which the question would not be told of.
+        let brings_settings = settings.args.iter().any(|arg| arg.starts_with("--settings"));
+        Some(if brings_settings { Probe::version() } else { Probe::login(&["auth", "status"]) })
+    },
     adapter: || Box::<Claude>::default(),
 };
 
@@ -89,19 +96,21 @@ impl Adapter for Claude {
 impl Claude {
     fn assistant(&mut self, event: &Value, record: &mut Record) {
         let message = &event["message"];
-        // A finished background task can start another turn after a result.
-        record.outcome = None;
-        event["error"].text().clone_into(&mut self.error);
+        if event["parent_tool_use_id"].is_null() {
+            // A finished background task can start another turn after a result.
+            record.outcome = None;
+            event["error"].text().clone_into(&mut self.error);
+        }
         let id = message["id"].text();
         if !self.recent_messages.iter().any(|seen| seen == id) {
             self.recent_messages.insert(0, id.to_owned());
             self.recent_messages.truncate(16);
-            record.spent += Usage::tokens(message["usage"].sum(&[
+            record.spend(Usage::tokens(message["usage"].sum(&[
                 "input_tokens",
                 "cache_read_input_tokens",
                 "cache_creation_input_tokens",
                 "output_tokens",
-            ]));
+            ])));
         }
         for block in message["content"].items() {
             match block["type"].text() {

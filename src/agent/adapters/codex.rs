@@ -1,13 +1,14 @@
 //! OpenAI's Codex.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use jiff::ZonedDateTime;
 use serde_json::{Value, json};
 
-use crate::agent::adapter::{Adapter, Fields, Handover, Probe, Profile, Record, chosen_args};
+use crate::agent::adapter::{Adapter, Fields, Handover, Profile, Record, chosen_args};
+use crate::agent::journal::Journal;
+use crate::agent::probe::Probe;
 use crate::agent::{Failure, Meters, Task, Usage, reset, result};
 use crate::process::{Environment, Exit, Job};
 use crate::settings::{AgentKind, AgentSettings};
@@ -16,42 +17,37 @@ pub static PROFILE: Profile = Profile {
     kind: AgentKind::Codex,
     meters: Meters { tokens: true, cost: false },
     handover: Handover::FinalMessage,
+    attaches_mentions: false,
+    advice: None,
     install: "install Codex: npm install -g @openai/codex",
     login: "run `codex login`, or set CODEX_API_KEY",
     probe,
     adapter: || Box::<Codex>::default(),
 };
 
-/// How far back from the end of a session's log to look for its usage.
-const ROLLOUT_TAIL_BYTES: u64 = 256 * 1024;
-
-/// `codex login status` knows only of logins stored for OpenAI.
-fn probe(env: &Environment) -> Probe {
-    let config = home(env).and_then(|home| fs::read_to_string(home.join("config.toml")).ok());
-    let has_own_provider = config.is_some_and(|config| config.contains("model_provider"));
-    if has_own_provider || env.get("CODEX_API_KEY").is_some() {
-        Probe::Version
-    } else {
-        Probe::Login(&["login", "status"])
-    }
+/// `codex login status` knows only of a stored login, and not of keys or other providers.
+fn probe(env: &Environment, settings: &AgentSettings) -> Option<Probe> {
+    let config = fs::read_to_string(home(env).join("config.toml")).unwrap_or_default();
+    let may_need_none = config.contains("model_provider")
+        || env.get("CODEX_API_KEY").is_some()
+        || !settings.args.is_empty();
+    Some(if may_need_none { Probe::version() } else { Probe::login(&["login", "status"]) })
 }
 
-fn home(env: &Environment) -> Option<PathBuf> {
-    env.get("CODEX_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(Path::new(env.get("HOME")?).join(".codex")))
+fn home(env: &Environment) -> PathBuf {
+    let usual = || Path::new(env.get("HOME").unwrap_or_default()).join(".codex");
+    env.get("CODEX_HOME").map_or_else(usual, PathBuf::from)
 }
 
 #[derive(Default)]
 struct Codex {
-    home: Option<PathBuf>,
-    /// Codex's own log of the session. Events have no usage until a turn has succeeded; this has.
-    rollout: Option<PathBuf>,
+    /// Events have no usage until the whole turn has succeeded.
+    journal: Journal,
 }
 
 impl Adapter for Codex {
     fn prepare(&mut self, job: Job, task: &Task<'_>, settings: &AgentSettings) -> io::Result<Job> {
-        self.home = home(&job.env);
+        self.journal = Journal::under(home(&job.env).join("sessions"));
         let schema = task.folder.join("schema.json");
         fs::write(&schema, strict(result::schema(task.role)).to_string())?;
         let sandbox = if task.is_read_only() { "read-only" } else { "workspace-write" };
@@ -95,13 +91,13 @@ impl Adapter for Codex {
             _ => {}
         }
         if !item.is_null() {
-            self.count_from_rollout(record);
+            self.count(record);
         }
     }
 
     fn finish(&mut self, _: Exit, stderr: &str, record: &mut Record) {
         if record.outcome != Some(Ok(())) {
-            self.count_from_rollout(record);
+            self.count(record);
         }
         if record.is_open() && stderr.contains("no rollout found") {
             record.fail(Failure::UnknownConversation);
@@ -110,37 +106,11 @@ impl Adapter for Codex {
 }
 
 impl Codex {
-    fn count_from_rollout(&mut self, record: &mut Record) {
-        if let (None, Some(home), Some(conversation)) =
-            (&self.rollout, &self.home, &record.conversation)
-        {
-            self.rollout = find_rollout(&home.join("sessions"), &conversation.id);
-        }
-        if let Some(total) = self.rollout.as_deref().and_then(last_total) {
-            record.running_total(total);
-        }
+    fn count(&mut self, record: &mut Record) {
+        self.journal.catch_up(&record.id(), |line| {
+            record.running_total(tokens(&line["payload"]["info"]["total_token_usage"]));
+        });
     }
-}
-
-/// Looks in `sessions/YEAR/MONTH/DAY/`, newest first.
-fn find_rollout(sessions: &Path, id: &str) -> Option<PathBuf> {
-    let mut walk = ignore::WalkBuilder::new(sessions);
-    walk.standard_filters(false).max_depth(Some(4)).sort_by_file_name(|a, b| b.cmp(a));
-    let ending = format!("-{id}.jsonl");
-    let found =
-        walk.build().flatten().find(|entry| entry.file_name().to_string_lossy().ends_with(&ending));
-    found.map(ignore::DirEntry::into_path)
-}
-
-fn last_total(rollout: &Path) -> Option<Usage> {
-    let (mut file, mut tail) = (File::open(rollout).ok()?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(ROLLOUT_TAIL_BYTES)))
-        .ok()?;
-    file.take(ROLLOUT_TAIL_BYTES).read_to_end(&mut tail).ok()?;
-    tail.rsplit(|&byte| byte == b'\n').find_map(|line| {
-        let line: Value = serde_json::from_slice(line).ok()?;
-        line.pointer("/payload/info/total_token_usage").map(tokens)
-    })
 }
 
 /// The input count includes cached input.
@@ -153,10 +123,8 @@ fn classify(message: &str) -> Failure {
     let status = ["status ", "status: "]
         .iter()
         .find_map(|lead| message.split_once(lead)?.1.get(..3)?.parse().ok());
-    match Failure::from_provider(status, message) {
-        Failure::UsageLimit { resets_at: None } => {
-            Failure::UsageLimit { resets_at: reset::at_local_time(message, &ZonedDateTime::now()) }
-        }
+    let resets_at = reset::at_local_time(message, &ZonedDateTime::now());
+    match Failure::from_provider(status, message).resetting_at(resets_at) {
         Failure::Other(text) if says("Missing environment variable") || says("sign in again") => {
             Failure::Login(text)
         }

@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::Value;
 
-use crate::agent::adapter::{Adapter, Handover, Probe, Profile, Record};
+use crate::agent::adapter::{Adapter, Handover, Profile, Record};
 use crate::agent::{Meters, Task};
 use crate::process::Job;
 use crate::settings::{AgentKind, AgentSettings};
@@ -13,9 +13,11 @@ pub static PROFILE: Profile = Profile {
     kind: AgentKind::Command,
     meters: Meters { tokens: false, cost: false },
     handover: Handover::File,
+    attaches_mentions: false,
+    advice: None,
     install: "set `command` under [agent] to a program and its arguments, such as [\"./agent.sh\"]",
     login: "",
-    probe: |_| Probe::None,
+    probe: |_, _| None,
     adapter: || Box::new(Command),
 };
 

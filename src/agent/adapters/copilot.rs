@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::agent::adapter::{
-    Adapter, Fields, Handover, Probe, Profile, REVIEWERS_GIT, Record, chosen_args,
+    Adapter, Fields, Handover, Profile, REVIEWERS_GIT, Record, chosen_args,
 };
-use crate::agent::{Failure, Meters, Task, Usage, answer};
+use crate::agent::probe::Probe;
+use crate::agent::{Failure, Meters, Task, Usage, answer, reset};
 use crate::process::{Exit, Job};
 use crate::settings::{AgentKind, AgentSettings};
 
@@ -16,9 +18,11 @@ pub static PROFILE: Profile = Profile {
     kind: AgentKind::Copilot,
     meters: Meters { tokens: true, cost: false },
     handover: Handover::FinalMessage,
+    attaches_mentions: false,
+    advice: None,
     install: "install Copilot CLI: npm install -g @github/copilot",
     login: LOGIN,
-    probe: |_| Probe::Version,
+    probe: |_, _| Some(Probe::version()),
     adapter: || Box::<Copilot>::default(),
 };
 
@@ -32,6 +36,7 @@ struct Copilot {
     usage_file: PathBuf,
     /// An error, or an abort, which is followed by a result with exit code 0.
     failure: Option<Failure>,
+    resets_at: Option<Timestamp>,
 }
 
 impl Adapter for Copilot {
@@ -68,14 +73,18 @@ impl Adapter for Copilot {
                 self.failure = None;
                 record.said(data["content"].text());
             }
-            "assistant.usage" => record.spent += tokens(data),
+            "model.call_failure" => {
+                let error: Value =
+                    serde_json::from_str(data["errorMessage"].text()).unwrap_or_default();
+                self.resets_at = reset::from_epoch(&error["resets_at"]);
+            }
             "tool.execution_start" => record.called(data["toolName"].text(), &data["arguments"]),
             "tool.execution_complete" => {
                 record.saw(
                     data["result"]["content"].as_str().unwrap_or(data["error"]["message"].text()),
                 );
             }
-            "session.error" => self.failure = Some(classify(data)),
+            "session.error" => self.failure = Some(classify(data).resetting_at(self.resets_at)),
             "abort" => self.failure = Some(Failure::Other("copilot was interrupted".into())),
             "result" => {
                 record.identify(&event["sessionId"]);

@@ -1,12 +1,16 @@
 //! Google's Gemini CLI.
 
+use std::collections::HashMap;
+use std::path::Path;
 use std::{fs, io};
 
 use serde_json::{Value, json};
 
 use crate::agent::adapter::{
-    Adapter, Fields, Handover, Probe, Profile, REVIEWERS_GIT, Record, chosen_args,
+    Adapter, Fields, Handover, Profile, REVIEWERS_GIT, Record, chosen_args,
 };
+use crate::agent::journal::Journal;
+use crate::agent::probe::Probe;
 use crate::agent::result::MAX_ANSWER_BYTES;
 use crate::agent::{Failure, Meters, Task, Usage};
 use crate::process::{Exit, Job};
@@ -16,14 +20,24 @@ pub static PROFILE: Profile = Profile {
     kind: AgentKind::Gemini,
     meters: Meters { tokens: true, cost: false },
     handover: Handover::FinalMessage,
+    attaches_mentions: true,
+    // BMAD's folders are often ignored.
+    advice: Some("Your read_file tool refuses files that git ignores. Read those with `cat`."),
     install: "install Gemini CLI: npm install -g @google/gemini-cli",
     login: "run `gemini` and sign in, or set GEMINI_API_KEY",
-    probe: |_| Probe::Version,
+    // Given no prompt, it checks its login before it complains.
+    probe: |_, _| {
+        Some(Probe {
+            ready: BAD_INPUT,
+            logged_out: Some(NOT_LOGGED_IN),
+            ..Probe::login(&["--skip-trust"])
+        })
+    },
     adapter: || Box::<Gemini>::default(),
 };
 
-const NOT_LOGGED_IN: Exit = Exit::Code(41);
-const BAD_INPUT: Exit = Exit::Code(42);
+const NOT_LOGGED_IN: i32 = 41;
+const BAD_INPUT: i32 = 42;
 
 #[derive(Default)]
 struct Gemini {
@@ -31,6 +45,10 @@ struct Gemini {
     saying: String,
     /// The last error's text.
     error: String,
+    /// Events have no usage until the run has ended.
+    journal: Journal,
+    /// The journal repeats a reply each time that it changes.
+    tokens_by_reply: HashMap<String, Usage>,
 }
 
 impl Adapter for Gemini {
@@ -40,6 +58,8 @@ impl Adapter for Gemini {
             &policy_file,
             toml::to_string(&policy(task.is_read_only())).map_err(io::Error::other)?,
         )?;
+        let home = job.env.get("GEMINI_CLI_HOME").or(job.env.get("HOME")).unwrap_or_default();
+        self.journal = Journal::under(Path::new(home).join(".gemini/tmp"));
         Ok(job
             .args(["--output-format=stream-json", "--skip-trust", "--policy"])
             .arg(policy_file)
@@ -62,7 +82,10 @@ impl Adapter for Gemini {
         record.said(&std::mem::take(&mut self.saying));
         match event["type"].text() {
             "init" => record.identify(&event["session_id"]),
-            "tool_use" => record.called(event["tool_name"].text(), &event["parameters"]),
+            "tool_use" => {
+                record.called(event["tool_name"].text(), &event["parameters"]);
+                self.count(record);
+            }
             "tool_result" => {
                 record.saw(event["output"].as_str().unwrap_or(event["error"]["message"].text()));
             }
@@ -71,7 +94,10 @@ impl Adapter for Gemini {
                 record.notice(&self.error);
             }
             "result" => {
-                record.spent = Usage::tokens(event["stats"].sum(&["total_tokens"]));
+                self.count(record);
+                // This run's alone, but with the calls that the journal leaves out.
+                record.spent.tokens =
+                    record.spent.tokens.max(event["stats"].sum(&["total_tokens"]));
                 if event["status"] == "success" {
                     return record.succeed();
                 }
@@ -85,17 +111,32 @@ impl Adapter for Gemini {
     }
 
     fn finish(&mut self, exit: Exit, stderr: &str, record: &mut Record) {
+        if record.is_open() {
+            self.count(record);
+        }
         match (&record.outcome, exit) {
-            (None, NOT_LOGGED_IN) => record.fail(Failure::Login(stderr.into())),
-            (None, BAD_INPUT) if stderr.contains("resuming session") => {
+            (None, Exit::Code(NOT_LOGGED_IN)) => record.fail(Failure::Login(stderr.into())),
+            (None, Exit::Code(BAD_INPUT)) if stderr.contains("resuming session") => {
                 record.fail(Failure::UnknownConversation);
             }
             // The event has no HTTP status, but the exit code is that status modulo 256.
-            (Some(Err(_)), Exit::Code(code @ 144..=255)) => {
+            (Some(Err(_)), Exit::Code(code @ 144..=248)) => {
                 record.fail(Failure::from_provider(Some(code as u64 + 256), &self.error));
             }
             _ => {}
         }
+    }
+}
+
+impl Gemini {
+    fn count(&mut self, record: &mut Record) {
+        let id: String = record.id().chars().take(8).collect();
+        self.journal.catch_up(&id, |line| {
+            if let Some(tokens) = line["tokens"]["total"].as_u64() {
+                self.tokens_by_reply.insert(line["id"].text().to_owned(), Usage::tokens(tokens));
+            }
+        });
+        record.running_total(self.tokens_by_reply.values().copied().sum());
     }
 }
 
@@ -108,6 +149,7 @@ fn policy(read_only: bool) -> Value {
         json!([
             modes,
             {"toolName": shell, "commandPrefix": git, "decision": "allow", "priority": 900},
+            {"toolName": shell, "commandPrefix": "cat", "decision": "allow", "priority": 900},
             {"toolName": [shell, "write_file", "replace"], "decision": "deny", "priority": 800},
         ])
     } else {

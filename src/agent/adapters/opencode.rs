@@ -6,19 +6,22 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
 use crate::agent::adapter::{
-    Adapter, Fields, Handover, Probe, Profile, REVIEWERS_GIT, Record, chosen_args,
+    Adapter, Fields, Handover, Profile, REVIEWERS_GIT, Record, chosen_args,
 };
-use crate::agent::{Failure, Meters, Task, Usage, reset};
-use crate::process::{Exit, Job};
+use crate::agent::probe::Probe;
+use crate::agent::{Failure, Meters, Task, Usage, answer, reset};
+use crate::process::{Environment, Exit, Job};
 use crate::settings::{AgentKind, AgentSettings};
 
 pub static PROFILE: Profile = Profile {
     kind: AgentKind::Opencode,
     meters: Meters { tokens: true, cost: true },
     handover: Handover::FinalMessage,
+    attaches_mentions: false,
+    advice: None,
     install: "install opencode: npm install -g opencode-ai",
-    login: "run `opencode auth login`",
-    probe: |_| Probe::Version,
+    login: "run `opencode auth login` for the provider that `model` names",
+    probe,
     adapter: || Box::<Opencode>::default(),
 };
 
@@ -28,8 +31,21 @@ const REVIEWER: &str = "bmad-dev-loop-reviewer";
 /// opencode repeats a request whose reply broke off, without a pause and without end.
 const MAX_BROKEN_REPLIES: u32 = 5;
 
+/// In a run, a missing login and an unknown model are both just an "unexpected server error".
+fn probe(_: &Environment, settings: &AgentSettings) -> Option<Probe> {
+    Some(match settings.model.split_once('/') {
+        Some((provider, _)) => {
+            Probe { model: Some(settings.model.clone()), ..Probe::login(&["models", provider]) }
+        }
+        None => Probe::version(),
+    })
+}
+
 #[derive(Default)]
 struct Opencode {
+    /// How the run ends if no step follows. No event says that it is over, and opencode goes on
+    /// after a `stop` or an error when it compacts the conversation.
+    ending: Option<Result<(), Failure>>,
     broken_replies: u32,
 }
 
@@ -51,8 +67,7 @@ impl Adapter for Opencode {
         record.identify(&event["sessionID"]);
         let part = &event["part"];
         match event["type"].text() {
-            // No event ends a run: it is over when no step follows a `stop` or an error.
-            "step_start" => record.outcome = None,
+            "step_start" => (self.ending, record.outcome) = (None, None),
             "text" if part["synthetic"] != true => record.said(part["text"].text()),
             "tool_use" => {
                 let state = &part["state"];
@@ -60,12 +75,16 @@ impl Adapter for Opencode {
                 record.saw(state["output"].as_str().unwrap_or(state["error"].text()));
             }
             "step_finish" => self.step_finished(part, record),
-            "error" => record.fail(classify(&event["error"])),
+            "error" => self.ending = Some(Err(classify(&event["error"]))),
             _ => {}
         }
     }
 
-    fn finish(&mut self, _: Exit, stderr: &str, record: &mut Record) {
+    fn finish(&mut self, exit: Exit, stderr: &str, record: &mut Record) {
+        if record.is_open() {
+            let ended_by_itself = matches!(exit, Exit::Code(_));
+            record.outcome = self.ending.take().filter(|ending| ended_by_itself || ending.is_err());
+        }
         if record.is_open() && stderr.contains("Session not found") {
             record.fail(Failure::UnknownConversation);
         }
@@ -85,7 +104,10 @@ impl Opencode {
         self.broken_replies =
             if ["stop", "tool-calls"].contains(&reason) { 0 } else { self.broken_replies + 1 };
         if reason == "stop" {
-            record.succeed();
+            self.ending = Some(Ok(()));
+            if answer::find(&record.message).is_some() {
+                record.succeed();
+            }
         } else if self.broken_replies >= MAX_BROKEN_REPLIES {
             record.give_up(Failure::Overloaded("the model's replies keep breaking off".into()));
         }
@@ -130,8 +152,7 @@ fn classify(error: &Value) -> Failure {
         ("UnknownError", Failure::Other(text)) => {
             Failure::Other(format!("{text} (opencode says this for a missing login or model, too)"))
         }
-        (_, Failure::UsageLimit { resets_at: None }) => Failure::UsageLimit { resets_at },
         (_, Failure::Other(text)) if data["isRetryable"] == true => Failure::Overloaded(text),
-        (_, failure) => failure,
+        (_, failure) => failure.resetting_at(resets_at),
     }
 }

@@ -1,0 +1,86 @@
+//! What only some CLIs do.
+
+use std::fs;
+
+use bmad_dev_loop::agent::Failure;
+use bmad_dev_loop::settings::Role;
+use testkit::model::{Fault, Step};
+use testkit::real::Cli;
+
+use super::bench::Bench;
+
+#[tokio::test]
+async fn a_missing_login_shows_before_any_work() {
+    for (cli, key) in [
+        (Cli::Claude, "ANTHROPIC_API_KEY"),
+        (Cli::Codex, "SCRIPTED_KEY"),
+        (Cli::Gemini, "GEMINI_API_KEY"),
+    ] {
+        let mut bench = Bench::new(cli);
+        let empty_home = bench.worktree.with_file_name("empty-home");
+        fs::create_dir(&empty_home).unwrap();
+        bench.env = bench.env.clone().without(key).with("HOME", empty_home);
+        assert_eq!(
+            bench.agent().check().await.unwrap_err().cause,
+            format!("{} is not logged in", cli.name())
+        );
+    }
+}
+
+#[tokio::test]
+async fn opencode_is_asked_about_its_provider_and_model_beforehand() {
+    let mut bench = Bench::new(Cli::Opencode);
+    for (model, complaint) in
+        [("openai/any", "not logged in"), ("scripted/third", "does not know the model")]
+    {
+        bench.settings.model = model.into();
+        let cause = bench.agent().check().await.unwrap_err().cause;
+        assert!(cause.contains(complaint), "{cause}");
+    }
+}
+
+#[tokio::test]
+async fn copilot_is_not_logged_in_by_the_forges_token() {
+    let mut bench = Bench::new(Cli::Copilot);
+    let own_provider = ["COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_API_KEY", "COPILOT_OFFLINE"];
+    bench.env = own_provider.into_iter().fold(bench.env.clone(), |env, name| env.without(name));
+    let outcome = bench.run(Role::Dev, "Build the story.").await;
+    assert!(
+        matches!(&outcome, Err(Failure::Login(why)) if why.contains("it has none")),
+        "{outcome:?}"
+    );
+}
+
+#[tokio::test]
+async fn claude_stops_itself_at_the_cost_that_is_left() {
+    let mut bench = Bench::new(Cli::Claude);
+    bench.cost_left_usd = Some(0.01);
+    bench.model.play([Step::shell("true")]);
+    assert_eq!(bench.run(Role::Dev, "Build the story.").await, Err(Failure::OverBudget));
+    assert!(bench.spent.borrow()[0].cost_usd >= Some(0.01));
+}
+
+#[tokio::test]
+async fn opencode_is_stopped_when_it_spins_on_broken_replies() {
+    let bench = Bench::new(Cli::Opencode);
+    bench.model.play([Step::Fail(Fault::BrokenOff)]);
+    let outcome = bench.run(Role::Dev, "Build the story.").await;
+    assert!(matches!(outcome, Err(Failure::Overloaded(_))), "{outcome:?}");
+}
+
+/// The recipes in `docs/agents.md`.
+#[tokio::test]
+async fn a_sandboxed_agent_cannot_write_outside_its_worktree() {
+    let claudes =
+        r#"{"sandbox":{"enabled":true,"failIfUnavailable":true,"allowUnsandboxedCommands":false}}"#;
+    for (cli, args) in
+        [(Cli::Claude, vec!["--settings".into(), claudes.into()]), (Cli::Codex, vec![])]
+    {
+        let mut bench = Bench::new(cli);
+        bench.settings.args = args;
+        bench.model.play([Step::shell("touch inside.txt ../outside.txt"), Step::done("Tried")]);
+        assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
+        assert!(bench.worktree.join("inside.txt").exists());
+        assert!(!bench.worktree.with_file_name("outside.txt").exists());
+    }
+}
