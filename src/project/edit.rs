@@ -33,18 +33,26 @@ pub fn encode_like(original: &[u8], text: &str) -> Vec<u8> {
     }
 }
 
-/// Each line with its offset, and without its ending.
+/// Each line with its offset, and without its ending: LF, CRLF or CR, as YAML and Markdown allow.
 pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    text.split_inclusive('\n').scan(0, |next, line| {
-        let offset = std::mem::replace(next, *next + line.len());
-        Some((offset, line.trim_end_matches(['\r', '\n'])))
+    let mut next = 0;
+    std::iter::from_fn(move || {
+        let (offset, rest) = (next, text.get(next..).filter(|rest| !rest.is_empty())?);
+        let (line, after) = rest.split_at(rest.find(['\r', '\n']).unwrap_or(rest.len()));
+        next += line.len() + if after.starts_with("\r\n") { 2 } else { 1 };
+        Some((offset, line))
     })
+}
+
+/// As [`lines`], without the offsets.
+pub fn bare_lines(text: &str) -> impl Iterator<Item = &str> {
+    lines(text).map(|(_, line)| line)
 }
 
 /// The line ending that the text uses.
 pub fn newline(text: &str) -> &'static str {
-    let first_line = text.split_inclusive('\n').next().unwrap_or_default();
-    if first_line.ends_with("\r\n") { "\r\n" } else { "\n" }
+    let after_first_line = text.trim_start_matches(|c| c != '\r' && c != '\n');
+    ["\r\n", "\r"].into_iter().find(|ending| after_first_line.starts_with(ending)).unwrap_or("\n")
 }
 
 /// A range widened to whole lines, without the last line's ending.

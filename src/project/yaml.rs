@@ -8,6 +8,8 @@ use std::ops::Range;
 
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle};
 
+use super::edit;
+
 const MAX_NODES: usize = 1_000_000;
 /// How much anchors and aliases may copy, in nodes plus bytes of text.
 const MAX_COPIED: usize = 250_000;
@@ -214,7 +216,7 @@ impl Section<'_> {
     /// The value as text. An unquoted `{project-root}/docs` is no YAML, but BMAD's agents read it.
     pub fn path_or_text(&self) -> Option<String> {
         text_field(self.text, self.key).or_else(|| {
-            let value = self.text.lines().next()?.split_once(':')?.1;
+            let value = edit::bare_lines(self.text).next()?.split_once(':')?.1;
             let value = value.split(" #").next()?.trim();
             value.starts_with('{').then(|| value.into())
         })
@@ -223,7 +225,7 @@ impl Section<'_> {
 
 /// Cuts a file before each unindented `word:`, so that a fault in one part spares the others.
 pub fn sections(text: &str) -> Vec<Section<'_>> {
-    let mut starts: Vec<(usize, &str)> = super::edit::lines(text)
+    let mut starts: Vec<(usize, &str)> = edit::lines(text)
         .filter_map(|(offset, line)| Some((offset, top_level_key(line)?)))
         .collect();
     starts.push((text.len(), ""));

@@ -85,9 +85,9 @@ struct Hunk<'a> {
 
 fn merge_lines(ancestor: &Board<'_>, ours: &Board<'_>, theirs: &Board<'_>) -> String {
     let [old_lines, our_lines, their_lines] =
-        [ancestor, ours, theirs].map(|board| board.source.lines().collect::<Vec<_>>());
+        [ancestor, ours, theirs].map(|board| edit::bare_lines(board.source).collect::<Vec<_>>());
     let old = without_statuses(ancestor);
-    let mut kept: Vec<Option<&str>> = vec![None; old.lines().count()];
+    let mut kept: Vec<Option<&str>> = vec![None; edit::bare_lines(&old).count()];
     let our_hunks = diff(&old, ours, &our_lines, |at, line| kept[at] = Some(line));
     let mut their_hunks = diff(&old, theirs, &their_lines, |at, line| {
         if kept[at] == old_lines.get(at).copied() {
@@ -113,7 +113,7 @@ fn merge_lines(ancestor: &Board<'_>, ours: &Board<'_>, theirs: &Board<'_>) -> St
         }
         lines.extend(line);
     }
-    if ours.source.ends_with('\n') {
+    if ours.source.ends_with(['\r', '\n']) {
         lines.push("");
     }
     lines.join(edit::newline(ours.source))
@@ -127,7 +127,7 @@ fn diff<'a>(
     mut keep: impl FnMut(usize, &'a str),
 ) -> Vec<Hunk<'a>> {
     let new = without_statuses(side);
-    let [old, new] = [old, &new].map(|text| text.lines().collect::<Vec<_>>());
+    let [old, new] = [old, &new].map(|text| edit::bare_lines(text).collect::<Vec<_>>());
     let deadline = Some(Instant::now() + DIFF_TIME);
     let mut hunks = Vec::new();
     for step in similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, deadline) {
@@ -144,7 +144,8 @@ fn diff<'a>(
 /// The board with one mark in the place of each status, line for line.
 fn without_statuses(board: &Board<'_>) -> String {
     let spans = board.rows.iter().flat_map(|row| &row.cells).filter_map(|cell| cell.span.clone());
-    let on_one_line =
-        |span: &Range<usize>| board.source.get(span.clone()).is_some_and(|s| !s.contains('\n'));
+    let on_one_line = |span: &Range<usize>| {
+        board.source.get(span.clone()).is_some_and(|s| !s.contains(['\r', '\n']))
+    };
     edit::splice(board.source, spans.filter(on_one_line).map(|span| (span, "?".into())).collect())
 }

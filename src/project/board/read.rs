@@ -1,13 +1,11 @@
 //! Finds the rows in each layout: the flat map, and stories nested under epics or sprints.
 
 use super::{BoardError, Cell, Details, Row, Shape, Status, salvage};
-use crate::project::name::{Name, StoryName, epic_id};
+use crate::project::name::{Name, StoryName, epic_id, fold};
 use crate::project::story_file::declared_keys;
 use crate::project::yaml::{self, Node, Value, YamlError};
 
 pub const FLAT: &str = "development_status";
-/// The keys under which other layouts keep their stories.
-pub const NESTED: [&str; 6] = ["epics", "stories", "sprints", "phases", "sprint", "backlog"];
 const NAME_FIELDS: [&str; 7] = ["key", "story_key", "id", "story_id", "epic_id", "number", "story"];
 const TITLE_FIELDS: [&str; 3] = ["slug", "title", "name"];
 const FILE_FIELDS: [&str; 4] = ["file", "path", "story_file", "file_path"];
@@ -54,6 +52,22 @@ enum Holds {
     Groups,
 }
 
+impl Holds {
+    fn under(key: &str) -> Option<Self> {
+        let is_group = |word| ["sprint", "sprints", "phase", "phases"].contains(&word);
+        match fold(key).as_str() {
+            "epics" => Some(Self::Epics),
+            "stories" | "backlog" => Some(Self::Stories),
+            key => key.split('-').any(is_group).then_some(Self::Groups),
+        }
+    }
+}
+
+/// True for the keys under which the nested layouts keep their stories.
+pub fn is_nested(key: &str) -> bool {
+    Holds::under(key).is_some()
+}
+
 impl Reader<'_> {
     pub fn document(&mut self, document: &Node<'_>) {
         let mut follows_flat = false;
@@ -83,14 +97,11 @@ impl Reader<'_> {
     }
 
     fn collection(&mut self, key: &str, value: &Node<'_>, epic: Option<&str>) {
-        let holds = match NESTED.into_iter().find(|name| yaml::is_key(key, name)) {
-            Some("epics") => Holds::Epics,
-            Some("stories" | "backlog") => Holds::Stories,
-            Some("sprint") => return self.inside(value, epic),
-            Some(_) => Holds::Groups,
-            None => return,
-        };
-        self.members(value, Context { holds, epic });
+        match Holds::under(key) {
+            Some(Holds::Groups) if value.get("stories").is_some() => self.inside(value, epic),
+            Some(holds) => self.members(value, Context { holds, epic }),
+            None => {}
+        }
     }
 
     fn inside(&mut self, node: &Node<'_>, epic: Option<&str>) {
@@ -131,7 +142,7 @@ impl Reader<'_> {
         let Some((written, name)) = context.name(written, value) else {
             return self.inside(value, context.epic);
         };
-        if context.holds == Holds::Rows && NESTED.contains(&written.as_str()) {
+        if context.holds == Holds::Rows && ["epics", "stories"].contains(&written.as_str()) {
             return self.collection(&written, value, context.epic);
         }
         let epic = match &name {

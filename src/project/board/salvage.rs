@@ -1,7 +1,7 @@
 //! Reads what it can of a board that is not valid YAML, by handing the library smaller pieces.
 
 use super::Status;
-use super::read::{FLAT, NESTED, Reader};
+use super::read::{FLAT, Reader, is_nested};
 use crate::project::edit::{self, Splice};
 use crate::project::yaml::{self, Section, Value, YamlError};
 
@@ -13,8 +13,10 @@ pub fn sections(reader: &mut Reader<'_>) -> Result<(), YamlError> {
         if yaml::is_key(section.key, FLAT) {
             flat(reader, &section)?;
             follows_flat = true;
-        } else if NESTED.iter().any(|name| yaml::is_key(section.key, name)) {
-            first_fault = first_fault.or(nested(reader, &section).err());
+        } else if is_nested(section.key) {
+            // Under a key such as `sprint_goal`, a fault can hide no story.
+            let fault = nested(reader, &section).err().filter(|_| section.text.contains("status:"));
+            first_fault = first_fault.or(fault);
             follows_flat = false;
         } else {
             follows_flat = follows_flat && rest_of_flat(reader, &section);
@@ -47,7 +49,8 @@ fn blank_if_faulty((offset, line): (usize, &str)) -> Option<Splice> {
 
 /// Failing all else, takes each line as a row, whatever its indentation.
 fn flat(reader: &mut Reader<'_>, section: &Section<'_>) -> Result<(), YamlError> {
-    let has_nested_rows = section.text.lines().any(|line| line.trim_start().starts_with("status:"));
+    let has_nested_rows =
+        edit::bare_lines(section.text).any(|line| line.trim_start().starts_with("status:"));
     let outcome = if has_nested_rows {
         nested(reader, section)
     } else {
@@ -62,7 +65,7 @@ fn flat(reader: &mut Reader<'_>, section: &Section<'_>) -> Result<(), YamlError>
 
 /// Takes the rows below a stray `word: text` that cut the flat map short. False if it is not one.
 fn rest_of_flat(reader: &mut Reader<'_>, section: &Section<'_>) -> bool {
-    let first_line = section.text.lines().next().unwrap_or_default();
+    let first_line = edit::bare_lines(section.text).next().unwrap_or_default();
     let is_stray = yaml::text_field(first_line, section.key).is_some()
         && yaml::parse(section.text, section.offset).is_err();
     if is_stray {

@@ -8,7 +8,7 @@ use super::{head, status};
 use crate::project::board::Board;
 use crate::project::name::{StoryName, fold};
 use crate::project::walk::{self, Walk};
-use crate::project::{Project, Status, layout, yaml};
+use crate::project::{Project, Status, edit, layout, yaml};
 
 const DEPTH: usize = 4;
 /// Words that mark a document as being about a story.
@@ -180,11 +180,10 @@ impl<'a> Finder<'a> {
         let slug = fold(file.name.slug());
         let new_words: Vec<&str> = slug.split('-').filter(is_foreign).collect();
         let text = head(&self.project.root.join(&file.path), |_| true).unwrap_or_default();
-        let headings: Vec<String> =
-            text.lines().filter(|line| line.starts_with('#')).map(fold).collect();
-        let title = headings.first().map(String::as_str).unwrap_or_default();
-        let has_criteria = headings.iter().any(|heading| heading.contains("acceptance"));
-        let status = status::status(&text);
+        let headings = || edit::bare_lines(&text).filter(|line| line.starts_with('#')).map(fold);
+        let title = headings().next().unwrap_or_default();
+        let has_criteria = || headings().any(|heading| heading.contains("acceptance"));
+        let status = || status::status(&text);
 
         if new_words.iter().copied().chain(title.split('-').filter(is_foreign)).any(is_report_word)
         {
@@ -193,11 +192,11 @@ impl<'a> Finder<'a> {
             let only_report_words =
                 !slug.is_empty() && !new_words.is_empty() && !new_words.iter().any(is_subject);
             let is_open =
-                matches!(status, Some(Status::Backlog | Status::ReadyForDev | Status::InProgress));
-            return (is_open && has_criteria && !only_report_words).then_some(Evidence::Content);
+                matches!(status(), Some(Status::Backlog | Status::ReadyForDev | Status::InProgress));
+            return (is_open && has_criteria() && !only_report_words).then_some(Evidence::Content);
         }
-        let has_status = status.is_some_and(|status| status.is_known());
-        (has_criteria || has_status || title.starts_with("story")).then_some(Evidence::Number)
+        let has_status = || status().is_some_and(|status| status.is_known());
+        (title.starts_with("story") || has_status() || has_criteria()).then_some(Evidence::Number)
     }
 }
 

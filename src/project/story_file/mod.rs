@@ -34,6 +34,10 @@ pub(crate) fn depends_on(root: &Path, path: &Path) -> Result<Option<Vec<String>>
     let Some(front) = frontmatter(&head).and_then(|front| head.get(..front.end)) else {
         return Ok(None);
     };
+    // Most frontmatter has no such key, and a plan may read thousands of files.
+    if !front.to_ascii_lowercase().contains("depends") {
+        return Ok(None);
+    }
     match yaml::field(front, "depends_on") {
         Ok(declared) => Ok(declared.as_ref().and_then(declared_keys)),
         Err(error) => Err(FileError::new(path, error.line(front), error)),
@@ -65,7 +69,9 @@ fn head(path: &Path, wants_more: impl Fn(&str) -> bool) -> io::Result<String> {
     let count = file.read(&mut bytes)?;
     bytes.truncate(count);
     if wants_more(&decode(&bytes)) {
-        file.take(HEAD_BYTES).read_to_end(&mut bytes)?;
+        // Room for a usual story, so that one more read takes it all.
+bytes.reserve(16 << 10);
+file.take(HEAD_BYTES).read_to_end(&mut bytes)?;
     }
     Ok(decode(&bytes))
 }

@@ -166,7 +166,7 @@ mod tests {
             "---\ntitle: a: b\nstatus: '@' # or done\n---\n\nStatus: @\n",
             "---\nstatus: @\n---\n## Review\nStatus: review\n",
             "```\nStatus: review\n```\n## Details\nStatus: 200 OK\n\nStatus: @\n",
-            "Statut : @\n",
+            "# Story\r\rStatut : @\r",
             "状态：@\n",
         ] {
             for status in ["ready-for-dev", "Ready for Review", "in_progress"] {

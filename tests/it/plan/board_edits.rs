@@ -41,7 +41,7 @@ impl Sketch {
         rows[0].0.insert_str(0, if nested { "epics:\n" } else { "development_status:\n" });
         let header =
             pick(&["", "# é\nproject: shop\n", "---\n", "where: {project-root}/x\nnote: a: b\n"]);
-        Self { rows, header, newline: pick(&["\n", "\r\n"]), encoding: rng.u8(..3) }
+        Self { rows, header, newline: pick(&["\n", "\r\n", "\r"]), encoding: rng.u8(..3) }
     }
 
     fn bytes(&self) -> Vec<u8> {
