@@ -5,6 +5,7 @@ use std::ops::Range;
 const SEPARATORS: [char; 4] = ['-', '_', '.', ' '];
 /// Digits past this many parts belong to the slug.
 const MAX_PARTS: usize = 4;
+const MAX_EPIC_ID_CHARS: usize = 100;
 
 /// A name, reduced to the form in which two spellings of it are equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,7 +40,11 @@ pub fn epic_id(name: &str) -> String {
     let folded = fold(strip_label(name, "epic").unwrap_or(name));
     let is_number = |part: &&str| part.split('.').all(is_numeral);
     let numbers: Vec<&str> = folded.split('-').take_while(is_number).map(unpadded).collect();
-    if numbers.is_empty() { folded } else { numbers.join("-") }
+    // Each of the epic's rows keeps a copy.
+    crate::text::clip(
+        &if numbers.is_empty() { folded } else { numbers.join("-") },
+        MAX_EPIC_ID_CHARS,
+    )
 }
 
 /// A story's name: `4-1-dry-run`, `story-4.1`, `2.5-1-tidy`, `CORE-001` or `hotfix-login`.

@@ -186,8 +186,8 @@ impl<'a> Board<'a> {
 
     /// The stories of each epic, in file order.
     ///
-    /// An epic that no row gives as its own has the named stories below its row, and those with its
-    /// number that are nested under another name.
+    /// Below an epic's row, one such as `4-hotfix` belongs to it too. An epic that no row gives as
+    /// its own has all the named stories there, and those with its number wherever they are nested.
     pub fn epics(&self) -> HashMap<String, Vec<usize>> {
         let mut epics: HashMap<String, Vec<usize>> = HashMap::new();
         for (at, row) in self.rows.iter().enumerate().filter(|(_, row)| row.story().is_some()) {
@@ -197,19 +197,20 @@ impl<'a> Board<'a> {
         let mut heading = None;
         for (at, row) in self.rows.iter().enumerate() {
             match &row.name {
-                Name::Epic(id) => heading = Some(id).filter(|id| !numbered.contains(*id)),
+                Name::Epic(id) => heading = Some(id),
                 Name::Retrospective => heading = None,
-                Name::Story(story) if story.has_epic_number() => {
-                    let by_number = story.epic().filter(|id| !numbered.contains(id));
-                    by_number.into_iter().for_each(|id| epics.entry(id).or_default().push(at));
-                }
-                Name::Story(_) => {
-                    heading
-                        .into_iter()
-                        .for_each(|id| epics.entry(id.clone()).or_default().push(at));
+                Name::Story(story) => {
+                    let unclaimed = |id: &String| !numbered.contains(id);
+                    let leads = |id: &String| story.id.split('-').next() == Some(id);
+                    let adopter = match story.has_epic_number() {
+                        true => story.epic().filter(unclaimed),
+                        false => heading.cloned().filter(|id| unclaimed(id) || leads(id)),
+                    };
+                    adopter.into_iter().for_each(|id| epics.entry(id).or_default().push(at));
                 }
             }
         }
+        epics.values_mut().for_each(|rows| rows.sort_unstable());
         epics
     }
 }

@@ -130,8 +130,12 @@ fn diff<'a>(
     let [old, new] = [old, &new].map(|text| edit::bare_lines(text).collect::<Vec<_>>());
     let deadline = Some(Instant::now() + DIFF_TIME);
     let mut hunks = Vec::new();
+    let (mut old_at, mut new_at) = (0, 0);
     for step in similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, deadline) {
+        // Counting lengths keeps the hunks in order, which the merge relies on.
         let (tag, old, new) = step.as_tag_tuple();
+        let (old, new) = (old_at..old_at + old.len(), new_at..new_at + new.len());
+        (old_at, new_at) = (old.end, new.end);
         let new = lines.get(new).unwrap_or_default();
         match tag {
             DiffTag::Equal => old.zip(new).for_each(|(at, line)| keep(at, line)),

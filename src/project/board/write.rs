@@ -120,6 +120,7 @@ fn open_flat_map(source: &str, splices: &mut Vec<Splice>) -> usize {
 fn like(source: &str, sibling: &Row, name: &str, status: &str) -> (usize, String) {
     let lines = edit::whole_lines(source, &sibling.span);
     let lead = source.get(lines.start..sibling.span.start).unwrap_or_default();
+    let lead = lead.split(|c| !" \t-".contains(c)).next().unwrap_or_default();
     let indent = " ".repeat(lead.len());
     let text = match sibling.shape {
         Shape::Pair => format!("\n{lead}{name}: {status}"),

@@ -178,7 +178,7 @@ impl<'a> Finder<'a> {
         let is_foreign = |word: &&str| !subject.split('-').any(|own| own == *word);
         let is_report_word = |word: &str| REPORT_WORDS.contains(&word);
         let slug = fold(file.name.slug());
-        let new_words: Vec<&str> = slug.split('-').filter(is_foreign).collect();
+        let new_words: Vec<&str> = slug.split_terminator('-').filter(is_foreign).collect();
         let text = head(&self.project.root.join(&file.path), |_| true).unwrap_or_default();
         let headings = || edit::bare_lines(&text).filter(|line| line.starts_with('#')).map(fold);
         let title = headings().next().unwrap_or_default();
@@ -187,12 +187,14 @@ impl<'a> Finder<'a> {
 
         if new_words.iter().copied().chain(title.split('-').filter(is_foreign)).any(is_report_word)
         {
+            // `4-1-review-queue` may be a renamed story; `4-1-code-review` never is.
             let is_subject =
                 |word: &&str| !is_report_word(word) && !["code", "story"].contains(word);
-            let only_report_words =
-                !slug.is_empty() && !new_words.is_empty() && !new_words.iter().any(is_subject);
-            let is_open =
-                matches!(status(), Some(Status::Backlog | Status::ReadyForDev | Status::InProgress));
+            let only_report_words = !new_words.is_empty() && !new_words.iter().any(is_subject);
+            let is_open = matches!(
+                status(),
+                Some(Status::Backlog | Status::ReadyForDev | Status::InProgress)
+            );
             return (is_open && has_criteria() && !only_report_words).then_some(Evidence::Content);
         }
         let has_status = || status().is_some_and(|status| status.is_known());

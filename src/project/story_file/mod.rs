@@ -70,8 +70,8 @@ fn head(path: &Path, wants_more: impl Fn(&str) -> bool) -> io::Result<String> {
     bytes.truncate(count);
     if wants_more(&decode(&bytes)) {
         // Room for a usual story, so that one more read takes it all.
-bytes.reserve(16 << 10);
-file.take(HEAD_BYTES).read_to_end(&mut bytes)?;
+        bytes.reserve(16 << 10);
+        file.take(HEAD_BYTES).read_to_end(&mut bytes)?;
     }
     Ok(decode(&bytes))
 }

@@ -110,6 +110,25 @@ fn a_merge_keeps_the_changes_of_both_sides() {
 }
 
 #[test]
+fn delivering_stories_that_only_the_users_copy_has_changes_only_their_statuses() {
+    for seed in 0..100 {
+        let mut rng = Rng::with_seed(seed);
+        let mut users = Sketch::random(&mut rng);
+        let mut base = users.clone();
+        // Each epic keeps its row and its first story.
+        base.rows
+            .retain(|(_, name, ..)| name.starts_with("epic") || name.contains("-1-") || rng.bool());
+        let (mut base, mut checkout) = (base.bytes(), users.bytes());
+        for _ in 0..3 {
+            let next = mark_done(&base, &users.finish_one(&mut rng)).unwrap();
+            checkout = merge_rows(&base, &checkout, &next).unwrap();
+            assert_same(&checkout, &users.bytes(), seed);
+            base = next;
+        }
+    }
+}
+
+#[test]
 fn damaged_boards_are_refused_or_edited_rightly() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
