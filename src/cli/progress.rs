@@ -64,6 +64,14 @@ impl Progress {
         yes
     }
 
+    /// An agent may take some seconds to exit, and silence would invite a second Ctrl-C.
+    pub fn acknowledge_signal(&self) {
+        if self.is_live() {
+            let text = "stopping and saving the work; a second Ctrl-C exits at once".to_owned();
+            self.show(&Event::Notice { key: None, text });
+        }
+    }
+
     /// Keeps the board's clocks and spinners moving.
     pub async fn animate(&self) -> Infallible {
         while self.is_live() {

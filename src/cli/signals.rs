@@ -55,7 +55,7 @@ fn listener(tell: watch::Sender<Option<i32>>) -> io::Result<impl FnOnce() + Send
             // Only Ctrl-C: a closing terminal often sends its hang-up twice.
             interrupt.recv().await;
             process::exit(Exit::Signal(Signal::INT.as_raw()).code().into());
-        })
+        });
     })
 }
 

@@ -30,6 +30,8 @@ struct Document<'a> {
     started: Option<String>,
     elapsed: Option<String>,
     spent: Option<String>,
+    #[serde(flatten)]
+    bill: Bill,
     summary: Summary,
     planned: usize,
     stories: Vec<Story<'a>>,
@@ -65,8 +67,21 @@ struct Share {
     activity: Activity,
     time: String,
     percent: String,
+    #[serde(flatten)]
+    bill: Bill,
+}
+
+#[derive(Serialize)]
+struct Bill {
     tokens: Option<String>,
     cost: Option<String>,
+}
+
+impl From<Usage> for Bill {
+    fn from(usage: Usage) -> Self {
+        let tokens = (usage.tokens > 0).then(|| units::tokens(usage.tokens));
+        Self { tokens, cost: usage.cost_usd.map(units::dollars) }
+    }
 }
 
 pub fn render(
@@ -121,6 +136,7 @@ impl<'a> Document<'a> {
             elapsed: lifetime
                 .map(|(start, end)| units::duration(units::seconds_between(start, end))),
             spent: units::usage(state.usage()),
+            bill: state.usage().into(),
             summary: state.summary(),
             planned: state.stories.len(),
             stories: planned.chain(set_aside).collect(),
@@ -161,7 +177,7 @@ fn shares<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<Share> {
     for span in spans {
         let (seconds, usage) = totals.entry(span.activity).or_default();
         *seconds += span.seconds;
-        *usage = *usage + Usage { tokens: span.tokens, cost_usd: span.cost_usd };
+        *usage += Usage { tokens: span.tokens, cost_usd: span.cost_usd };
     }
     let whole = totals.values().map(|(seconds, _)| seconds).sum();
     let mut totals = Vec::from_iter(totals);
@@ -170,8 +186,7 @@ fn shares<'a>(spans: impl Iterator<Item = &'a Span>) -> Vec<Share> {
         activity,
         time: units::duration(seconds),
         percent: format!("{:.0}", percent(seconds, whole)),
-        tokens: (usage.tokens > 0).then(|| units::tokens(usage.tokens)),
-        cost: usage.cost_usd.map(units::dollars),
+        bill: usage.into(),
     };
     totals.into_iter().map(share).collect()
 }

@@ -10,7 +10,7 @@ pub fn render(ending: &Ending, view: &Viewport) -> Page {
     match (ending.halt.status, &ending.summary) {
         (RunStatus::Done, Some(summary)) => done(&mut page, summary),
         (RunStatus::Done, None) => {
-            page.hang(Tone::Good.of("done: "), Tone::Plain, "nothing is left to do")
+            page.hang(Tone::Good.of("done: "), Tone::Plain, "nothing is left to do");
         }
         (RunStatus::HaltedDryRun, _) => {
             let text = "no agent ran and git was not touched";

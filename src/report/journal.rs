@@ -64,7 +64,9 @@ fn entries<'a>(event: &'a Event, board: &Board, view: &Viewport) -> Vec<Entry<'a
             return findings.iter().map(found).collect();
         }
         Event::PullRequest { key, number, url } => {
-            entry(key, Tone::Accent, "pull request", &format!("#{number} {url}"))
+            // The local forge's are long paths, which the board shows while they matter.
+            let link = if piped || !url.starts_with("file:") { url } else { "opened" };
+            entry(key, Tone::Accent, "pull request", &format!("#{number} {link}"))
         }
         Event::Checks { key, attempt, checks } => {
             let before = board.row(key).map_or(&[][..], |row| &row.checks);

@@ -161,7 +161,7 @@ impl Page {
     /// Adds a program's output, unwrapped, behind a rule.
     pub fn quote(&mut self, text: &str) {
         for line in text.trim_end().lines() {
-            self.push(Line::indent(2).add(Tone::Faint, "│ ").add(Tone::Plain, line));
+            self.push(Line::indent(2).add(Tone::Faint, "│").add(Tone::Plain, format!(" {line}")));
         }
     }
 

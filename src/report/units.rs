@@ -6,8 +6,8 @@ use crate::usage::Usage;
 
 /// `0.4s`, `42s`, `12m 04s` or `3h 05m`.
 pub fn duration(seconds: f64) -> String {
-    match seconds.round() as u64 {
-        _ if seconds < 0.95 => format!("{:.1}s", seconds.max(0.0)),
+    match seconds as u64 {
+        _ if seconds < 1.0 => format!("{:.1}s", seconds.max(0.0)),
         whole @ ..60 => format!("{whole}s"),
         whole @ ..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
         whole => format!("{}h {:02}m", whole / 3600, whole / 60 % 60),
@@ -52,9 +52,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn rounding_carries_into_the_next_unit() {
-        let shown = [-3.0, 0.42, 59.6, 724.0, 3599.7].map(duration);
-        assert_eq!(shown, ["0.0s", "0.4s", "1m 00s", "12m 04s", "1h 00m"]);
+    fn units_change_with_the_size() {
+        let shown = [-3.0, 0.42, 59.6, 724.0, 3600.0].map(duration);
+        assert_eq!(shown, ["0.0s", "0.4s", "59s", "12m 04s", "1h 00m"]);
         assert_eq!([999, 184_200, 999_600].map(tokens), ["999", "184k", "1.0M"]);
     }
 

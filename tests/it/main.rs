@@ -1,5 +1,8 @@
 //! Tests that drive the real binary and real git, a module for each subject.
 
 mod agents;
+mod cli_reference;
+mod commands;
+mod demo;
 mod plan;
 mod process;

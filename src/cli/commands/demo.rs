@@ -89,7 +89,7 @@ pub async fn main(mut host: Host, args: Args) -> Outcome {
         ..run::Args::default()
     };
     let exit = run::deliver(host.open(&run.flags())?, &run).await?;
-    if !matches!(exit, Exit::Signal(_)) {
+    if exit == Exit::Success {
         let _ = Stream::Out.write(where_to_look(&project));
     }
     Ok(exit)

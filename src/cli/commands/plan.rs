@@ -31,7 +31,7 @@ pub fn main(host: Host, args: Args) -> Outcome {
     let plan = plan::build(&site.project, &site.settings, &args.keys)?;
     if args.json {
         terminal::print_json(&plan)?;
-    } else {
+    } else if !(plan.stories.is_empty() && plan.skipped.is_empty()) {
         Stream::Out
             .write(proposal::stories(&propose(&plan, &site.project), &Stream::Out.viewport()))?;
     }

@@ -12,6 +12,7 @@ use crate::cli::site::{Host, Site};
 use crate::cli::terminal::{self, Stream};
 use crate::cli::{Cli, args, detach};
 use crate::engine::{self, Event, Refusal, Request};
+use crate::report::Tone;
 use crate::settings::{AgentKind, Flags};
 
 /// How long a stalled reader may keep an interrupted run from exiting.
@@ -74,7 +75,7 @@ impl Args {
             ("--jobs", self.jobs.map(|jobs| jobs.to_string())),
             ("--agent", self.agent.map(|kind| kind.to_string())),
         ];
-        let switches = switches.into_iter().filter_map(|(name, on)| on.then(|| name.to_owned()));
+        let switches = switches.into_iter().filter(|&(_, on)| on).map(|(name, _)| name.to_owned());
         let options =
             options.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
         Request {
@@ -115,8 +116,13 @@ pub async fn deliver(site: Site, args: &Args) -> Outcome {
     })?;
 
     let confirm = async || args.yes || asks && progress.confirm().await;
+    let interrupt = async {
+        let signal = signals.first().await;
+        progress.acknowledge_signal();
+        signal
+    };
     let ending = tokio::select! {
-        ending = engine::run(&world, request, confirm, signals.first()) => ending,
+        ending = engine::run(&world, request, confirm, interrupt) => ending,
         never = progress.animate() => match never {},
     };
     if let [word] = args.keys.as_slice()
@@ -124,7 +130,7 @@ pub async fn deliver(site: Site, args: &Args) -> Outcome {
         && let Some(command) = Cli::command_like(word)
     {
         let mut page = Stream::Err.viewport().page();
-        page.next(format!("or did you mean `bmad-dev-loop {command}`?"));
+        page.say(Tone::Plain, format!("Or did you mean `bmad-dev-loop {command}`?"));
         progress.print(Stream::Err, &page);
     }
     let impatience = async {

@@ -24,7 +24,7 @@ case "$DEV_LOOP_STORY $DEV_LOOP_ROLE" in
 printf '%s\n' "$*" >>"$TODO_FILE"
 END
   write commands/list.sh <<'END'
-[ ! -f "$TODO_FILE" ] || awk '{ print NR ". " $0 }' "$TODO_FILE"
+[ ! -f "$TODO_FILE" ] || grep -n '' "$TODO_FILE" | sed 's/:/. /'
 END
   write tests/add.sh <<'END'
 [ -z "$(sh todo list)" ]
@@ -63,7 +63,7 @@ END
   ;;
 "1-2 review-fix")
   write commands/done.sh <<'END'
-if ! sh "$(dirname "$0")/list.sh" | cut -d. -f1 | grep -qxF -- "$1"; then
+if ! sh "$(dirname "$0")/list.sh" | sed 's/[.].*//' | grep -qxF -- "$1"; then
   echo "todo: no task '$1'" >&2
   exit 2
 fi

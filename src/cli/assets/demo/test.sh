@@ -1,6 +1,7 @@
 #!/bin/sh
 # The project's CI: each script in tests/ must pass, and the help must list each command.
-scratch=$(mktemp -d)
+scratch=${TMPDIR:-/tmp}/todo-tests.$$
+mkdir "$scratch" || exit
 trap 'rm -r "$scratch"' EXIT
 status=0
 
