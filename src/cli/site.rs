@@ -14,6 +14,8 @@ use crate::project::{self, Project};
 use crate::settings::{self, Flags, Settings};
 use crate::state::Home;
 
+const WORKTREES_KEY: &str = "bmad-dev-loop.worktrees";
+
 /// Where we were started, and with what.
 pub struct Host {
     /// The project's root.
@@ -22,8 +24,6 @@ pub struct Host {
     pub directory: Option<PathBuf>,
     pub env: Environment,
     pub program: PathBuf,
-    /// Unknown without a home folder.
-    pub worktrees: Option<PathBuf>,
 }
 
 /// A project with its settings, ready for the engine.
@@ -39,15 +39,12 @@ impl Host {
         // The trailing dot makes a file an error.
         let dir = fs::canonicalize(dir.join("."))
             .or_fail(format!("cannot go to {}", dir.display()), "name a folder that exists")?;
-        let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
-        let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
         Ok(Self {
             root: project::find_root(&dir),
             directory: directory.map(Path::to_owned),
             env: env::vars_os().collect(),
             program: env::current_exe()
                 .or_fail("cannot find our own program", "install it again")?,
-            worktrees: data.map(|data| data.join("bmad-dev-loop/worktrees")),
         })
     }
 
@@ -68,18 +65,36 @@ impl Host {
     pub async fn home(&self) -> Option<Home> {
         self.repo().await.ok().map(|repo| Home::new(repo.common_dir(), repo.prefix()))
     }
+
+    /// The repository can name a folder of its own, so that every run there finds the same one.
+    async fn worktrees(&self) -> Result<PathBuf, Failure> {
+        if let Ok(repo) = self.repo().await
+            && let Ok(Some(folder)) = repo.config(WORKTREES_KEY, "path").await
+        {
+            let path = PathBuf::from(&folder);
+            if path.is_relative() || path.starts_with(repo.top()) {
+                let hint = "set it to a folder outside the checkout, by its full path";
+                return Err(Failure::new(format!("git's {WORKTREES_KEY} is `{folder}`"), hint));
+            }
+            return Ok(path);
+        }
+        let data = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
+        let data = data.or_else(|| Some(env::home_dir()?.join(".local/share")));
+        let homeless =
+            || Failure::new("there is nowhere to keep worktrees", "set HOME or XDG_DATA_HOME");
+        Ok(data.ok_or_else(homeless)?.join("bmad-dev-loop/worktrees"))
+    }
 }
 
 impl Site {
-    pub fn into_world(self, events: Rc<dyn Fn(Event)>) -> Result<World, Failure> {
-        let homeless =
-            || Failure::new("there is nowhere to keep worktrees", "set HOME or XDG_DATA_HOME");
+    pub async fn into_world(self, events: Rc<dyn Fn(Event)>) -> Result<World, Failure> {
+        let worktrees = self.host.worktrees().await?;
         Ok(World {
             project: self.project,
             settings: self.settings,
             supervisor: self.host.supervisor(),
             env: self.host.env,
-            worktrees: self.host.worktrees.ok_or_else(homeless)?,
+            worktrees,
             clock: Rc::new(Timestamp::now),
             parts: Rc::new(Installed),
             events,

@@ -52,8 +52,9 @@ fn blocked(page: &mut Page, halt: &HaltEntry) {
     let condition = halt.blocking_condition.as_deref().unwrap_or("no cause is on record");
     page.push(Tone::Bad.of("blocked: ").add(Tone::Strong, condition));
     page.quote(halt.evidence.as_deref().unwrap_or_default());
-    if !halt.work.is_empty() {
-        page.hang(Tone::Accent.of("work: "), Tone::Plain, halt.work.join("\n"));
+    // Unwrapped, as these are paths and links.
+    for place in &halt.work {
+        page.push(Tone::Accent.of("work: ").add(Tone::Plain, place));
     }
 }
 

@@ -26,7 +26,7 @@ impl Board {
         elide(page, window.start, "earlier");
         for (row, line) in rows.iter().zip(self.headlines(rows, view)) {
             page.push_clipped(line);
-            for detail in details(row, view) {
+            for detail in details(row, view).into_iter().filter(|_| self.ended.is_none()) {
                 page.push_clipped(Line::indent(4).then(&detail));
             }
         }

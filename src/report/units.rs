@@ -6,8 +6,8 @@ use crate::usage::Usage;
 
 /// `0.4s`, `42s`, `12m 04s` or `3h 05m`.
 pub fn duration(seconds: f64) -> String {
-    match seconds as u64 {
-        _ if seconds < 1.0 => format!("{:.1}s", seconds.max(0.0)),
+    match (seconds as u64).max(1) {
+        _ if seconds < 0.95 => format!("{:.1}s", seconds.max(0.0)),
         whole @ ..60 => format!("{whole}s"),
         whole @ ..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
         whole => format!("{}h {:02}m", whole / 3600, whole / 60 % 60),

@@ -1,5 +1,5 @@
 //! Tests against real agent CLIs, BMAD's installer, Gitea and `gh`. Run with `scripts/real-parts`.
 
-mod agents;
 mod actions;
+mod agents;
 mod terminal;

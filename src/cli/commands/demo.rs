@@ -12,21 +12,25 @@ use crate::process::Job;
 use crate::report::{Line, Page, Tone};
 use crate::settings::{AgentKind, TEAM_FILE};
 
-macro_rules! assets {
-    ($($folder:literal: [$($name:literal),+]),+ $(,)?) => {
-        &[$($((concat!($folder, $name), include_str!(concat!("../assets/demo/", $name)))),+),+]
+macro_rules! asset {
+    ($name:literal) => {
+        include_str!(concat!("../assets/demo/", $name))
     };
 }
 
 /// Each file's path in the project, and its text.
-const FILES: &[(&str, &str)] = assets![
-    "": ["todo", "usage.txt", "test.sh"],
-    "_bmad-output/implementation-artifacts/": [
-        "sprint-status.yaml", "1-1-add-tasks.md", "1-2-finish-tasks.md", "1-3-search-tasks.md"
-    ],
+const FILES: [(&str, &str); 7] = [
+    ("todo", asset!("todo")),
+    ("usage.txt", asset!("usage.txt")),
+    ("test.sh", asset!("test.sh")),
+    // Kept under another name, or this repository would be taken for a BMAD project.
+    ("_bmad-output/implementation-artifacts/sprint-status.yaml", asset!("board.yaml")),
+    ("_bmad-output/implementation-artifacts/1-1-add-tasks.md", asset!("add.md")),
+    ("_bmad-output/implementation-artifacts/1-2-finish-tasks.md", asset!("finish.md")),
+    ("_bmad-output/implementation-artifacts/1-3-search-tasks.md", asset!("search.md")),
 ];
 const SETTINGS: &str = "[workflow]\nci_command = \"sh test.sh\"\n\n[agent]\n";
-const REPLAY: (&str, &str) = ("_bmad/replay.sh", include_str!("../assets/demo/replay.sh"));
+const REPLAY: (&str, &str) = ("_bmad/replay.sh", asset!("replay.sh"));
 const REPLAY_SETTINGS: &str = "kind = \"command\"\ncommand = [\"sh\", \"_bmad/replay.sh\"]\n";
 
 /// The repository's own settings, so that nothing of the user's identity, keys or hooks is needed.
@@ -37,6 +41,7 @@ const GIT_SETUP: &str = "\
     git config user.name 'bmad-dev-loop demo' && git config user.email demo@example.invalid &&
     git config commit.gpgSign false && git config core.hooksPath .git/hooks &&
     git config core.autocrlf false && git config core.excludesFile /dev/null &&
+    git config bmad-dev-loop.worktrees \"$DEMO_WORKTREES\" &&
     git add --all && git commit --quiet --message 'Start the to-do list'";
 
 /// Deliver a three-story epic in a temporary project
@@ -63,10 +68,9 @@ pub async fn main(mut host: Host, args: Args) -> Outcome {
     let place = fs::canonicalize(folder.path()).unwrap_or_else(|_| folder.path().to_owned());
     let project = place.join("todo");
     (host.root, host.directory) = (project.clone(), Some(project.clone()));
-    host.worktrees = Some(place.join("worktrees"));
     write_project(&host.root, real_agent)
         .or_fail("cannot write the demo project", CHECK_THE_DISK)?;
-    make_repository(&host).await?;
+    make_repository(&host, &place.join("worktrees")).await?;
     let _ = folder.keep();
 
     let mut page = Stream::Out.viewport().page();
@@ -100,7 +104,7 @@ fn write_project(dir: &Path, real_agent: Option<AgentKind>) -> io::Result<()> {
         real_agent.map_or(REPLAY_SETTINGS.to_owned(), |kind| format!("kind = \"{kind}\"\n"));
     let settings = format!("{SETTINGS}{agent}");
     let made = [Some((TEAM_FILE, settings.as_str())), real_agent.is_none().then_some(REPLAY)];
-    for (name, text) in FILES.iter().copied().chain(made.into_iter().flatten()) {
+    for (name, text) in FILES.into_iter().chain(made.into_iter().flatten()) {
         let path = dir.join(name);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(path, text)?;
@@ -108,10 +112,10 @@ fn write_project(dir: &Path, real_agent: Option<AgentKind>) -> io::Result<()> {
     Ok(())
 }
 
-async fn make_repository(host: &Host) -> Result<(), Failure> {
+async fn make_repository(host: &Host, worktrees: &Path) -> Result<(), Failure> {
     const DOING: &str = "cannot make the demo's repository";
     const HINT: &str = "check that git is installed and on the PATH";
-    let job = Job::shell(GIT_SETUP, &host.root, host.env.clone());
+    let job = Job::shell(GIT_SETUP, &host.root, host.env.clone()).env("DEMO_WORKTREES", worktrees);
     let done = host.supervisor().capture(job).await.or_fail(DOING, HINT)?;
     if done.exit.success() { Ok(()) } else { Err(done.tail.trim()).or_fail(DOING, HINT) }
 }

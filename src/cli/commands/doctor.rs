@@ -26,7 +26,7 @@ pub async fn main(host: Host) -> Outcome {
         }
     };
     let secrets = Secrets::from_env(&host.env);
-    let world = Site { host, project, settings: loaded.settings }.into_world(Rc::new(drop))?;
+    let world = Site { host, project, settings: loaded.settings }.into_world(Rc::new(drop)).await?;
     let mut diagnoses = vec![Diagnosis { subject: "sprint file", outcome }];
     diagnoses.extend(engine::diagnose(&world).await);
 

@@ -102,7 +102,7 @@ pub async fn deliver(site: Site, args: &Args) -> Outcome {
     let asks = !args.yes && terminal::can_ask();
     let progress = Rc::new(Progress::new(args.json, asks));
     let planned = Rc::new(Cell::new(false));
-    let world = site.into_world({
+    let events = {
         let (progress, planned, detached) =
             (Rc::clone(&progress), Rc::clone(&planned), args.detached);
         Rc::new(move |event| {
@@ -113,7 +113,8 @@ pub async fn deliver(site: Site, args: &Args) -> Outcome {
                 _ => {}
             }
         })
-    })?;
+    };
+    let world = site.into_world(events).await?;
 
     let confirm = async || args.yes || asks && progress.confirm().await;
     let interrupt = async {

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub async fn main(host: Host, args: Args) -> Outcome {
-    let world = host.open(&Flags::default())?.into_world(Rc::new(drop))?;
+    let world = host.open(&Flags::default())?.into_world(Rc::new(drop)).await?;
     let story = engine::skip(&world, &args.key).await?;
 
     let mut page = Stream::Out.viewport().page();

@@ -131,3 +131,13 @@ fn completions_and_the_man_page_know_every_command() {
         assert!(text.contains("after-story") && text.contains("include-backlog"), "{target}");
     }
 }
+
+#[test]
+fn a_repository_can_keep_its_worktrees_elsewhere_but_not_in_the_checkout() {
+    let sandbox = sandbox(1);
+    sandbox.git(&["config", "bmad-dev-loop.worktrees", "trees"]);
+    sandbox.run_epic().exits(2).says("outside the checkout");
+    sandbox.git(&["config", "bmad-dev-loop.worktrees", "~/trees"]);
+    sandbox.run_epic().exits(0);
+    assert!(sandbox.path("home/trees").exists() && !sandbox.path("home/.local").exists());
+}
