@@ -4,5 +4,6 @@ mod agents;
 mod cli_reference;
 mod commands;
 mod demo;
+mod engine;
 mod plan;
 mod process;
