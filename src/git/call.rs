@@ -36,7 +36,7 @@ pub(super) fn without_prompts(env: &Environment) -> Environment {
         .with("GIT_TERMINAL_PROMPT", "0")
         .with("GCM_INTERACTIVE", "never")
         .with("SSH_ASKPASS_REQUIRE", "never")
-        .with("GIT_EDITOR", "true")
+        .with("GIT_EDITOR", ":")
         .with("GIT_OPTIONAL_LOCKS", "0")
 }
 

@@ -59,9 +59,10 @@ impl Repo {
         Ok(log.paths(paths).text().await?.split('\0').filter_map(parse).collect())
     }
 
-    /// The newest commit in `from..to` whose message contains `text`.
-    pub async fn find_commit(&self, from: &str, to: &str, text: &str) -> Result<Option<String>> {
-        let options = ["-1", "--format=%H", "--fixed-strings", "--grep", text];
+    /// The newest commit in `from..to` whose message has this line.
+    pub async fn find_commit(&self, from: &str, to: &str, line: &str) -> Result<Option<String>> {
+        let pattern = format!("^{}[[:space:]]*$", regex::escape(line).replace("\\-", "-"));
+        let options = ["-1", "--format=%H", "--extended-regexp", "--grep", &pattern];
         Ok(Some(self.log(options, from, to).text().await?).filter(|id| !id.is_empty()))
     }
 

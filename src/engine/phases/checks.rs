@@ -1,5 +1,6 @@
 //! Watching one commit's checks: the forge's, and `ci_command`, which we run ourselves.
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 use tokio::sync::Notify;
@@ -20,7 +21,7 @@ pub struct Watch<'a> {
     commit: &'a str,
     deadline: Instant,
     own_check_ended: Notify,
-    announced: std::cell::RefCell<Vec<Check>>,
+    announced: RefCell<Vec<Check>>,
 }
 
 impl<'a> Watch<'a> {
@@ -65,7 +66,10 @@ impl<'a> Watch<'a> {
     /// Adds our own check to the forge's, and announces any change.
     pub fn with_own_check(&self, mut checks: Vec<Check>) -> Vec<Check> {
         if !self.story.run.workflow().ci_command.is_empty() {
-            checks.push(self.own_result().unwrap_or_else(|| self.own_check(CheckState::Pending)));
+            checks.push(
+                own_result(self.story, self.commit)
+                    .unwrap_or_else(|| own_check(self.commit, CheckState::Pending)),
+            );
         }
         if self.announced.replace(checks.clone()) != checks {
             let (key, attempt) = (self.story.key.clone(), self.story.record().ci_attempts);
@@ -84,7 +88,7 @@ impl<'a> Watch<'a> {
 
     async fn run_own_check(&self) -> Result<(), Halt> {
         let (story, command) = (self.story, &self.story.run.workflow().ci_command);
-        if command.is_empty() || self.own_result().is_some() {
+        if command.is_empty() || own_result(self.story, self.commit).is_some() {
             return Ok(());
         }
         // One story is in CI at a time, so one checkout serves them all. No agent works in it.
@@ -96,23 +100,21 @@ impl<'a> Watch<'a> {
             Err(output) => Err(format!("setup_command failed:\n{output}")),
         };
         let state = if outcome.is_ok() { CheckState::Passed } else { CheckState::Failed };
-        story.own_check.replace(Some((self.own_check(state), outcome.err().unwrap_or_default())));
+        story
+            .own_check
+            .replace(Some((own_check(self.commit, state), outcome.err().unwrap_or_default())));
         Ok(())
     }
+}
 
-    fn own_result(&self) -> Option<Check> {
-        let id = self.own_check(CheckState::Pending).id;
-        self.story
-            .own_check
-            .borrow()
-            .as_ref()
-            .map(|(check, _)| check.clone())
-            .filter(|check| check.id == id)
-    }
+/// How `ci_command` ended on this commit, if it has.
+pub fn own_result(story: &Story<'_>, commit: &str) -> Option<Check> {
+    let last = story.own_check.borrow().as_ref().map(|(check, _)| check.clone());
+    last.filter(|check| check.id == own_check(commit, CheckState::Pending).id)
+}
 
-    fn own_check(&self, state: CheckState) -> Check {
-        Check::new(format!("{OWN_CHECK} {}", self.commit), OWN_CHECK, state)
-    }
+fn own_check(commit: &str, state: CheckState) -> Check {
+    Check::new(format!("{OWN_CHECK} {commit}"), OWN_CHECK, state)
 }
 
 pub fn is_own(check: &Check) -> bool {

@@ -59,9 +59,25 @@ pub async fn gate(story: &Story<'_>) -> Result<Green, Detour> {
     Ok(Green { commit, pull: pull? })
 }
 
+/// Renews the proof after a wait, in which a person may have pushed or a check turned red.
+pub async fn confirm(story: &Story<'_>, green: Green) -> Result<Green, Detour> {
+    let pull = pr::follow(story).await?;
+    let mut checks = story.forge(async |forge| forge.checks(&green.commit).await).await?;
+    checks.extend(checks::own_result(story, &green.commit));
+    if pull.head == green.commit && judge(&checks, &required_checks(story), true) == Verdict::Green
+    {
+        Ok(Green { pull, ..green })
+    } else {
+        Err(Detour::again("the pull request's checks have changed"))
+    }
+}
+
+fn required_checks(story: &Story<'_>) -> Vec<String> {
+    [&story.run.workflow().required_checks[..], &story.run.site.rules.required_checks].concat()
+}
+
 async fn await_green(story: &Story<'_>, watch: &Watch<'_>) -> Result<Pull, Detour> {
-    let required =
-        [&story.run.workflow().required_checks[..], &story.run.site.rules.required_checks].concat();
+    let required = required_checks(story);
     loop {
         let pull = pr::follow(story).await?;
         // Taken before the checks are read, so that a slow answer cannot pass for a settled one.

@@ -2,16 +2,15 @@
 
 use tokio::time::{Instant, sleep};
 
-use super::ci::{Green, Red};
+use super::ci::{self, Green, Red};
 use super::{Detour, pr};
 use crate::engine::halt::{Condition, Halt};
 use crate::engine::story::Story;
 use crate::engine::{Event, message};
-use crate::forge::{ForgeError, Merge, MergeOutcome, Pull, PullState, Queue, Readiness};
+use crate::forge::{ForgeError, Merge, MergeOutcome, Pull, PullState, Queue};
+use crate::settings::MergeStrategy;
 use crate::state::{Activity, StoryStatus};
 
-/// A forge's view of its rules can trail its checks by this many polls.
-const STALE_POLLS: u32 = 3;
 /// A merge queue runs CI for the pull requests ahead of ours too.
 const QUEUE_TIMEOUTS: u32 = 8;
 
@@ -33,21 +32,47 @@ pub async fn merge(story: &Story<'_>, green: Green) -> Result<(), Detour> {
         return Err(Condition::ManualMerge(story.subject()).remedy(remedy).into());
     }
     story.reach(StoryStatus::MergeInProgress)?;
-    if let Some(objection) = objection(story, pull).await? {
-        return Err(await_approval(story, pull, objection).await);
-    }
 
-    let record = story.record();
+    let (mut green, began, mut wait) = (green, Instant::now(), None);
+    loop {
+        let pull = green.pull();
+        let cause = match objection(story, pull).await? {
+            Some(cause) => cause,
+            None => match request(story, &green).await? {
+                Some(cause) => cause,
+                None => return Ok(()),
+            },
+        };
+        let left = workflow.approval_timeout.saturating_sub(began.elapsed());
+        if left.is_zero() {
+            let remedy = format!(
+                "get {} approved, or set `approval_timeout_minutes` to wait for that",
+                pull.url
+            );
+            return Err(refused(story, cause, remedy));
+        }
+        wait.get_or_insert_with(|| {
+            story.run.announce_wait(&story.key, format!("{cause} ({})", pull.url), left);
+            story.clock_in(Activity::Wait)
+        });
+        sleep(left.min(workflow.ci_poll_interval)).await;
+        green = ci::confirm(story, green).await?;
+    }
+}
+
+/// Asks for the merge, once: if the answer is lost, the next attempt starts by looking at what
+/// happened. Returns the rule that the forge is waiting for a person to satisfy, if it is.
+async fn request(story: &Story<'_>, green: &Green) -> Result<Option<String>, Detour> {
+    let (record, pull) = (story.record(), green.pull());
     let request = Merge {
         number: pull.number,
         head: green.commit().to_owned(),
         base: pull.base.clone(),
-        strategy: workflow.merge_strategy,
+        strategy: story.run.workflow().merge_strategy,
         title: format!("{} (#{})", message::title(&record), pull.number),
         message: message::merge(&record, green.commit()),
     };
     story.update(|record| record.work.merge_requested = Some(request.head.clone()))?;
-    // Asked once. If the answer is lost, the next attempt starts by looking at what happened.
     let outcome = match story.run.site.forge.merge(&request).await {
         Err(ForgeError::Refused { cause, hint }) => return Err(refused(story, cause, hint)),
         outcome => outcome?,
@@ -55,21 +80,21 @@ pub async fn merge(story: &Story<'_>, green: Green) -> Result<(), Detour> {
     match outcome {
         MergeOutcome::Merged => {
             note_landed(story, request.head);
-            Ok(())
+            Ok(None)
         }
         MergeOutcome::Queued => {
             follow_queue(story, pull.number).await?;
             Err(Detour::again("the pull request has left the merge queue"))
         }
+        MergeOutcome::NeedsApproval(cause) => Ok(Some(cause)),
         MergeOutcome::Behind | MergeOutcome::Conflict => Err(Detour::BaseMoved),
         MergeOutcome::HeadMoved => Err(Detour::again("the pull request's head has moved")),
         MergeOutcome::TryAgain(cause) => Err(Detour::again(cause)),
-        MergeOutcome::NeedsApproval(cause) => Err(await_approval(story, pull, cause).await),
         MergeOutcome::Refused(cause) => Err(refused(story, cause, "put that right".into())),
     }
 }
 
-/// What stands in the way of a merge. A new request for changes is a detour.
+/// A request for changes holds the merge back even where no rule does. A new one is a detour.
 async fn objection(story: &Story<'_>, pull: &Pull) -> Result<Option<String>, Detour> {
     let requests =
         story.forge(async |forge| forge.reviews(pull.number).await).await?.change_requests;
@@ -79,43 +104,9 @@ async fn objection(story: &Story<'_>, pull: &Pull) -> Result<Option<String>, Det
     if !new.is_empty() {
         return Err(Detour::ChangesRequested(new));
     }
-    Ok(match (old.first(), &pull.readiness) {
-        (Some(request), _) => {
-            Some(format!("{} asked for changes and has yet to approve them", request.author))
-        }
-        (None, Readiness::Blocked(rule)) => Some(rule.clone()),
-        (None, Readiness::Computing) => {
-            Some("the forge has not said whether it can be merged".to_owned())
-        }
-        _ => None,
-    })
-}
-
-/// Waits for an objection to be lifted. CI is then looked at again, since time has passed.
-async fn await_approval(story: &Story<'_>, pull: &Pull, cause: String) -> Detour {
-    let run = story.run;
-    let stale_for =
-        if pull.readiness == Readiness::Computing { STALE_POLLS * 8 } else { STALE_POLLS };
-    let patience = run.workflow().approval_timeout.max(run.poll_gap() * stale_for);
-    let deadline = Instant::now() + patience;
-    run.announce_wait(&story.key, format!("{cause} ({})", pull.url), patience);
-    let _stint = story.clock_in(Activity::Wait);
-    let wait = async || {
-        let mut cause = cause.clone();
-        while Instant::now() < deadline {
-            sleep(run.poll_gap()).await;
-            match objection(story, &pr::follow(story).await?).await? {
-                Some(standing) => cause = standing,
-                None => return Ok(Detour::again(cause)),
-            }
-        }
-        let remedy = format!(
-            "approve {}; `approval_timeout_minutes` makes the loop wait for that",
-            pull.url
-        );
-        Err(refused(story, cause, remedy))
-    };
-    wait().await.unwrap_or_else(|detour| detour)
+    Ok(old
+        .first()
+        .map(|request| format!("{} asked for changes and has yet to approve them", request.author)))
 }
 
 /// Stays with the pull request for as long as it is in the merge queue.
@@ -173,14 +164,12 @@ pub async fn has_landed_unnoticed(story: &Story<'_>) -> Result<bool, Halt> {
         return Ok(false);
     };
     let (repo, base) = (story.repo(), story.fetch().await?);
-    let mut landed =
-        repo.find_commit(&story.base_commit(), &base, &message::head_trailer(&head)).await?;
-    // A rebase merge has no message of ours, but it does carry the status edit.
-    if landed.is_none()
-        && (repo.is_ancestor(&head, &base).await? || story.is_done_on(&base).await?)
-    {
-        landed = Some(base);
-    }
+    // A rebase merge has no message of its own, and keeps those of our commits.
+    let trailer = match story.run.workflow().merge_strategy {
+        MergeStrategy::Rebase => message::story_trailer(&story.key),
+        _ => message::head_trailer(&head),
+    };
+    let landed = repo.find_commit(&story.base_commit(), &base, &trailer).await?;
     let Some(commit) = landed else { return Ok(false) };
     let close = story.forge(async |forge| match forge.pull(number).await?.state {
         PullState::Open => forge.close_landed(number, &commit).await,

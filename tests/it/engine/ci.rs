@@ -195,9 +195,13 @@ fn a_ci_fix_is_reviewed_while_its_ci_runs_and_can_be_turned_down() {
 #[test]
 fn an_outage_is_never_red_ci() {
     let (sandbox, github) = hosted(1);
-    github.fail(Route::CheckRuns, Fault::Status(502), 3).fail(Route::Statuses, Fault::Garbage, 2);
+    let running =
+        sandbox.on("review", "signal reviewing; await broken; approve").spawn(&["epic-4", "--yes"]);
+    sandbox.await_signal("reviewing");
+    github.fail(Route::CheckRuns, Fault::Status(502), 5).fail(Route::Statuses, Fault::Garbage, 2);
     github.fail(Route::Pull, Fault::HangUp, 3).fail(Route::Runs, Fault::RateLimit(1), 1);
-    sandbox.run_epic().exits(0).says("retrying");
+    sandbox.signal("broken");
+    running.wait().exits(0).says("retrying");
     assert_eq!(sandbox.calls().len(), 2);
 }
 

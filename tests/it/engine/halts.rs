@@ -103,7 +103,7 @@ fn preflight_stops_before_the_first_agent() {
         (|sandbox, _| _ = sandbox.set_env("GH_ENTERPRISE_TOKEN", ""), "GH_ENTERPRISE_TOKEN"),
         (
             |sandbox, _| _ = sandbox.set_env("GH_ENTERPRISE_TOKEN", "a-token-that-has-expired"),
-            "401",
+            "Bad credentials",
         ),
         (|_, github| _ = github.configure(|repo| repo.methods = vec!["merge"]), "squash"),
         (|sandbox, _| _ = sandbox.write("late.rs", "").commit("Unpushed"), "late.rs"),

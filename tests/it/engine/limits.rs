@@ -15,7 +15,7 @@ case $* in
 *) echo "$n" >>code.txt; answer='{"status": "done", "summary": "Done.", "warnings": [], "cause": "x", "fix": "y"}' ;;
 esac
 echo '{"type": "result", "subtype": "success", "is_error": false, "session_id": "talk-'"$n"'", "total_cost_usd": 1,
- "usage": {"input_tokens": 900, "output_tokens": 100}, "structured_output": '"$answer}" | tr -d '\n'; echo
+ "modelUsage": {"m": {"inputTokens": 900, "outputTokens": 100}}, "structured_output": '"$answer}" | tr -d '\n'; echo
 "#;
 
 fn with_claude(stories: usize) -> Sandbox {

@@ -79,7 +79,7 @@ fn a_conflict_can_be_resolved_by_hand_with_the_command_given() {
     let next = sandbox.state()["halts"][0]["next"].as_str().unwrap().to_owned();
     let rebase = next.split('`').nth(1).unwrap();
     let resolve = format!(
-        "{rebase}; echo both >code-4-1.txt; git add -A; git -c core.editor=true rebase --continue"
+        "{rebase}; echo both >code-4-1.txt; git add -A; git -c core.editor=: rebase --continue"
     );
     assert!(
         sandbox
@@ -127,7 +127,7 @@ fn an_approval_can_be_waited_for() {
     let (sandbox, github) = hosted(1);
     github.configure(|repo| repo.approvals = 1);
     let running = sandbox.set("workflow.approval_timeout_minutes", 60).spawn(&["epic-4", "--yes"]);
-    testkit::wait_until("a long wait", || github.requests_to(Route::Reviews).len() > 20);
+    testkit::wait_until("a second look", || github.requests_to(Route::Reviews).len() > 1);
     github.maintainer().approve(1);
     running.wait().exits(0);
 }

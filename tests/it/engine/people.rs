@@ -6,7 +6,7 @@ const BRANCH: &str = "story/4-1-story-1";
 
 #[test]
 fn a_persons_push_is_kept_and_reviewed_however_late_it_comes() {
-    for moment in [Route::Runs, Route::Merge] {
+    for moment in [Route::Pull, Route::Merge] {
         let (sandbox, github) = hosted(1);
         let maintainer = github.maintainer();
         before_first(&github, moment, move || {
