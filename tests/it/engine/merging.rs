@@ -38,7 +38,7 @@ fn a_moved_base_is_rebased_onto_only_where_the_forge_demands_it() {
             .ci(|_| vec![Job::passing("test")]);
         let maintainer = github.maintainer();
         before_first(&github, Route::OpenPull, move || {
-            _ = maintainer.push("main", "theirs.txt", "x")
+            _ = maintainer.push("main", "theirs.txt", "x");
         });
         sandbox.run_epic().exits(0);
         assert_eq!((github.pulls()[0].heads.len(), sandbox.calls().len()), (heads, 2));

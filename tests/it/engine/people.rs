@@ -10,7 +10,7 @@ fn a_persons_push_is_kept_and_reviewed_however_late_it_comes() {
         let (sandbox, github) = hosted(1);
         let maintainer = github.maintainer();
         before_first(&github, moment, move || {
-            _ = maintainer.push(BRANCH, "theirs.txt", "their line\n")
+            _ = maintainer.push(BRANCH, "theirs.txt", "their line\n");
         });
         sandbox.run_epic().exits(0);
         let review = sandbox.prompt("review 4-1 2");
