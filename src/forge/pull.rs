@@ -48,6 +48,7 @@ pub enum Readiness {
     Behind,
     Conflict,
     /// An approval or another rule. GitHub also says this while required checks are not green.
+    /// On Gitea and under a merge queue it shows only once a merge has been refused.
     Blocked(String),
 }
 

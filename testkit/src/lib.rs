@@ -1,5 +1,6 @@
 //! Sealed sandboxes and stand-in servers for testing `bmad-dev-loop`.
 
+pub mod gitea;
 pub mod github;
 pub mod model;
 pub mod real;

@@ -5,5 +5,8 @@ mod cli_reference;
 mod commands;
 mod demo;
 mod engine;
+#[path = "../contract/mod.rs"]
+mod contract;
+mod forge;
 mod plan;
 mod process;

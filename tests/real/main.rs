@@ -3,3 +3,7 @@
 mod actions;
 mod agents;
 mod terminal;
+#[path = "../contract/mod.rs"]
+mod contract;
+mod gitea;
+mod openapi;

@@ -10,7 +10,7 @@ use super::{Gitea, is_draft};
 use crate::forge::http::Call;
 use crate::forge::rest::merging;
 use crate::forge::rest::pulls::WirePull;
-use crate::forge::{Forge, Merge, MergeOutcome, PullState, Readiness, Result};
+use crate::forge::{Forge, ForgeError, Merge, MergeOutcome, PullState, Readiness, Result};
 
 /// How long a conflict check may take before "not mergeable" is taken for a conflict.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -62,7 +62,13 @@ impl Gitea {
             "force_merge": false,
         });
         let reply =
-            self.api.send(Call::post(format!("pulls/{}/merge", merge.number), body)).await?;
+            match self.api.send(Call::post(format!("pulls/{}/merge", merge.number), body)).await {
+                // A squash that meets a conflict before the background check does is answered with 500.
+                Err(ForgeError::Transient { cause, .. }) if cause.contains("CONFLICT (") => {
+                    return Ok(MergeOutcome::Conflict);
+                }
+                reply => reply?,
+            };
         let pull = self.pull(merge.number).await?;
         let decided = pull.state != PullState::Open || pull.head != merge.head;
         Ok(match merging::foregone(&pull, merge) {
@@ -70,7 +76,7 @@ impl Gitea {
             _ if reply.is_success() => {
                 MergeOutcome::TryAgain("Gitea does not show the merge yet".into())
             }
-            // A conflict that only the merge itself meets is answered with git's output alone.
+            // For the other methods, such a conflict is answered with git's output alone.
             _ if reply.status == 409 && reply.message().is_empty() => MergeOutcome::Conflict,
             _ => merging::refusal(reply.message()),
         })

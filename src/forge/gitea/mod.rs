@@ -12,6 +12,7 @@ use serde_json::json;
 
 use self::merge::Doubt;
 use super::http::{Api, Call, Paging};
+use super::rest::hold::Hold;
 use super::rest::pulls::{self, WirePull};
 use super::rest::{repository, reviews, statuses};
 use super::{
@@ -29,6 +30,7 @@ pub struct Gitea {
     api: Api,
     api_root: Url,
     doubt: Doubt,
+    hold: Hold,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,7 +48,7 @@ struct Commit {
 
 impl Gitea {
     pub fn new(name: String, api: Api, api_root: Url) -> Self {
-        Self { name, api, api_root, doubt: Doubt::default() }
+        Self { name, api, api_root, doubt: Doubt::default(), hold: Hold::default() }
     }
 
     fn to_pull(&self, pull: &WirePull) -> Pull {
@@ -120,7 +122,7 @@ impl Forge for Gitea {
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
-        Ok(self.to_pull(&pulls::get(&self.api, number).await?))
+        self.hold.apply(&self.api, self.to_pull(&pulls::get(&self.api, number).await?)).await
     }
 
     async fn open_pull(&self, pull: &NewPull) -> Result<Pull> {
@@ -179,7 +181,7 @@ impl Forge for Gitea {
     }
 
     async fn merge(&self, merge: &Merge) -> Result<MergeOutcome> {
-        self.merge_within_the_rules(merge).await
+        self.hold.watch(&self.api, merge, self.merge_within_the_rules(merge)).await
     }
 
     async fn close_landed(&self, number: u64, merge_commit: &str) -> Result<()> {

@@ -18,6 +18,7 @@ use serde_json::json;
 
 use self::graphql::Graphql;
 use super::http::{Api, Call, Paging};
+use super::rest::hold::Hold;
 use super::rest::pulls::{self, WirePull};
 use super::rest::{repository, reviews};
 use super::{
@@ -33,6 +34,7 @@ pub struct Github {
     owner: String,
     api: Api,
     graphql: Graphql,
+    hold: Hold,
     /// The base branch, if it was last seen to have a merge queue.
     queued_base: RefCell<Option<String>>,
     /// Whether the token was refused check runs, which leaves other apps' checks unseen.
@@ -48,6 +50,7 @@ impl Github {
             owner: hosted.owner.clone(),
             api,
             graphql: Graphql::new(api_root, hosted),
+            hold: Hold::default(),
             queued_base: RefCell::default(),
             blind_to_apps: Cell::default(),
             diagnoses: RefCell::default(),
@@ -105,7 +108,7 @@ impl Forge for Github {
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
-        Ok(self.to_pull(&pulls::get(&self.api, number).await?))
+        self.hold.apply(&self.api, self.to_pull(&pulls::get(&self.api, number).await?)).await
     }
 
     async fn open_pull(&self, pull: &NewPull) -> Result<Pull> {

@@ -37,6 +37,12 @@ impl<T> Listing<T> {
         self.refusal.map_or(Ok(self.items), |reply| Err(reply.refusal()))
     }
 
+    /// The items of a list that a server need not have, but must not keep from us.
+    pub fn if_offered(mut self) -> Result<Vec<T>> {
+        self.refusal.take_if(|reply| reply.is_missing());
+        self.required()
+    }
+
     /// Whether an item slipped between two pages because the list changed while we read it.
     pub fn shifted<'a, K: Eq + Hash>(&'a self, key: impl Fn(&'a T) -> K) -> bool {
         let distinct = || self.items.iter().map(key).collect::<HashSet<_>>().len();

@@ -2,6 +2,7 @@
 //!
 //! Wire types ask only for the fields that we use, and default those that a server may omit.
 
+pub mod hold;
 pub mod merging;
 pub mod pulls;
 pub mod repository;
@@ -10,7 +11,7 @@ pub mod statuses;
 
 use serde::Deserialize;
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct User {
     pub login: String,
 }

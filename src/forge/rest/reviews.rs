@@ -9,8 +9,8 @@ use crate::text;
 
 const MAX_CHARS: usize = 16_000;
 
-#[derive(Debug, Deserialize)]
-struct Review {
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Review {
     id: u64,
     state: String,
     user: Option<User>,
@@ -33,8 +33,13 @@ struct Comment {
     position: Option<u64>,
 }
 
+/// Oldest first.
+pub async fn all(api: &Api, number: u64) -> Result<Vec<Review>> {
+    api.list(Call::get(format!("pulls/{number}/reviews")), None).await?.if_offered()
+}
+
 pub async fn outstanding(api: &Api, number: u64) -> Result<Reviews> {
-    let reviews = api.list(Call::get(format!("pulls/{number}/reviews")), None).await?.required()?;
+    let reviews = all(api, number).await?;
     let mut change_requests = Vec::new();
     for (author, review) in unanswered(&reviews) {
         if can_write(api, author, review).await? {

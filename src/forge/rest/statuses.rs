@@ -21,12 +21,13 @@ struct Status {
 pub async fn read(api: &Api, commit: &str) -> Result<Vec<Check>> {
     let call = Call::get(format!("commits/{commit}/status"));
     let listing = api.list::<Status>(call, Some("statuses")).await?;
-    // A server without statuses has none; one that hides them may be hiding a failure.
-    if let Some(reply) = listing.unavailable().filter(|reply| !reply.is_missing()) {
-        return Err(reply.refusal());
-    }
     let unread = listing.shifted(|status| &status.context).then(unread);
-    Ok(listing.items.into_iter().map(|status| status.into_check(commit)).chain(unread).collect())
+    Ok(listing
+        .if_offered()?
+        .into_iter()
+        .map(|status| status.into_check(commit))
+        .chain(unread)
+        .collect())
 }
 
 /// Stands for checks that slipped between two pages, and holds the verdict until the next poll.

@@ -68,6 +68,17 @@ const IN_REPOSITORY: &[(&str, &str, Route)] = &[
     ("GET", "/commits/{ref}/status", Route::Statuses),
 ];
 
+impl Route {
+    /// The method and OpenAPI path of everything that is served below the repository.
+    pub fn operations() -> impl Iterator<Item = (String, String)> {
+        IN_REPOSITORY.iter().map(|(method, path, _)| (method.to_string(), in_full(path)))
+    }
+}
+
+fn in_full(template: &str) -> String {
+    format!("/repos/{{owner}}/{{repo}}{template}")
+}
+
 /// A request's route, its path in the OpenAPI description, and the values in that path.
 pub(super) fn find(method: &str, path: &str) -> (Route, Option<String>, Vec<String>) {
     match (method, path) {
@@ -82,7 +93,7 @@ pub(super) fn find(method: &str, path: &str) -> (Route, Option<String>, Vec<Stri
     let mut candidates = IN_REPOSITORY.iter().filter(|(verb, ..)| *verb == method);
     let found = candidates.find_map(|(_, template, route)| {
         let values = values(template, below?)?;
-        Some((*route, Some(format!("/repos/{{owner}}/{{repo}}{template}")), values))
+        Some((*route, Some(in_full(template)), values))
     });
     found.unwrap_or((Route::Unknown, None, Vec::new()))
 }
