@@ -3,10 +3,10 @@
 mod agents;
 mod cli_reference;
 mod commands;
-mod demo;
-mod engine;
 #[path = "../contract/mod.rs"]
 mod contract;
+mod demo;
+mod engine;
 mod forge;
 mod plan;
 mod process;

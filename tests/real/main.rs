@@ -2,8 +2,9 @@
 
 mod actions;
 mod agents;
-mod terminal;
 #[path = "../contract/mod.rs"]
 mod contract;
 mod gitea;
+mod network;
 mod openapi;
+mod terminal;

@@ -198,6 +198,10 @@ impl Remote {
     fn parse(url: &str, resolve_alias: impl Fn(&str) -> Option<String>) -> Option<Self> {
         let url = gix_url::parse(url.trim()).ok()?;
         let path = url.path_query_fragment().path.to_string();
+        // An unescaped slash in a password leaves part of it in the host and part in the path.
+        if path.contains('@') {
+            return None;
+        }
         let segments: Vec<&str> = path.split('/').filter(|part| !part.is_empty()).collect();
         let (prefix, repository) = match segments.as_slice() {
             [prefix @ .., owner, name] => {

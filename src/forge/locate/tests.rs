@@ -67,7 +67,14 @@ fn a_remote_that_names_no_forge_needs_the_settings() {
         repository: Some("o/r".into()),
         ..ForgeSettings::default()
     };
-    for remote in ["/srv/o/r.git", "../r", "file:///o/r", "https://u:s3cret@:x/", "ssh://-oX/o/r"] {
+    for remote in [
+        "/srv/o/r.git",
+        "../r",
+        "file:///o/r",
+        "https://u:s3cret@:x/",
+        "https://s3cret/x@h/o/r",
+        "ssh://-oX/o/r",
+    ] {
         let found = shown(&ForgeSettings::default(), remote);
         assert_eq!(found, "the URL of the remote origin does not name a forge", "{remote}");
         let found = shown(&settings, remote);
