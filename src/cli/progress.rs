@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::screen::Screen;
 use super::terminal::{self, Stream};
 use crate::engine::Event;
@@ -33,6 +35,10 @@ impl Progress {
             && let Ok(line) = terminal::json_line(event)
         {
             self.screen.print(Stream::Out, line);
+        }
+        if fleeting {
+            // These come in floods, and the next frame is soon enough.
+            return self.board.borrow_mut().apply(event, Timestamp::now());
         }
         let stream = match event {
             // A plan goes where its question goes, even if the output is being saved.

@@ -6,6 +6,7 @@ use std::thread;
 
 use tokio::sync::oneshot;
 
+use super::exit::Failure;
 use super::terminal::Stream;
 use crate::report::{Line, Page};
 
@@ -68,14 +69,14 @@ impl Screen {
     }
 }
 
-/// The last lines of a terminal, redrawn in place.
+/// The last lines of a terminal, redrawn in place. In a pipe, each frame follows the last.
 #[derive(Default)]
 pub struct LiveRegion {
     widths: Vec<usize>,
 }
 
 impl LiveRegion {
-    pub fn draw(&mut self, page: &Page) -> Result<(), super::exit::Failure> {
+    pub fn draw(&mut self, page: &Page) -> Result<(), Failure> {
         let frame = self.erasure() + &Stream::Out.render(page);
         self.widths = page.lines().iter().map(Line::width).collect();
         Stream::Out.write_raw(frame.as_bytes())
@@ -87,8 +88,9 @@ impl LiveRegion {
     }
 
     fn erasure(&self) -> String {
+        let Some(size) = Stream::Out.size() else { return String::new() };
         // A terminal that has been narrowed since the last frame has wrapped its lines.
-        let columns = Stream::Out.size().map_or(usize::MAX, |size| size.columns.max(1));
+        let columns = size.columns.max(1);
         match self.widths.iter().map(|width| width.div_ceil(columns).max(1)).sum() {
             0 => String::new(),
             rows @ 1_usize.. => format!("\r\x1b[{rows}A\x1b[J"),

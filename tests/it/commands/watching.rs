@@ -46,6 +46,17 @@ fn status_watches_until_the_loop_ends() {
 }
 
 #[test]
+fn a_piped_watch_is_plain_text() {
+    let sandbox = sandbox(1);
+    let _run = busy_run(&sandbox);
+    let text = across_the_run(&sandbox, &["status", "--watch"]);
+    assert!(
+        text.contains("running: ") && text.contains("done: ") && !text.contains('\x1b'),
+        "{text}"
+    );
+}
+
+#[test]
 fn logs_follow_the_run_and_keep_the_exact_prompt() {
     let sandbox = sandbox(2);
     sandbox.on("review 4-2", r"printf 'all \033[2Jclear\n'; usual");
