@@ -4,6 +4,7 @@ mod actions;
 mod agents;
 #[path = "../contract/mod.rs"]
 mod contract;
+mod demo;
 mod gitea;
 mod network;
 mod openapi;
