@@ -194,7 +194,7 @@ impl Checklist<'_> {
         let World { settings, env, parts, project, .. } = self.world;
         let (forge, remote): (Rc<dyn Forge>, _) = match locate(self.world, repo).await? {
             Location::Local => {
-                let board = repo.prefix().join(&project.sprint_file);
+                let board = repo.locate(&project.sprint_file);
                 (Rc::new(Local::new(repo.clone(), home.dir().join("pulls"), board)), None)
             }
             Location::Hosted(hosted) => {

@@ -86,7 +86,7 @@ impl Run<'_> {
 
     /// Turns a path within the project into a path within its repository.
     pub fn in_repo(&self, path: &Path) -> PathBuf {
-        self.site.repo.prefix().join(path)
+        self.site.repo.locate(path)
     }
 
     pub fn board(&self) -> PathBuf {

@@ -134,7 +134,7 @@ impl<'a> Sitting<'a> {
     ) -> Result<(Run<'a>, State), Stop> {
         let (office, is_new) = (self.office, matches!(start, Start::New(_)));
         if let Ok(repo) = &repo {
-            repo.exclude(&repo.prefix().join(office.world.project.state_file()))?;
+            repo.exclude(&repo.locate(&office.world.project.state_file()))?;
         }
         let mut state = start.into_state()?;
         let base = self.request.base.clone().or(state.base.clone());

@@ -7,7 +7,7 @@ mod refs;
 mod remote;
 mod worktree;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 pub use self::call::GitError;
 pub use self::history::Commit;
@@ -67,6 +67,17 @@ impl Repo {
     /// The folder that the repository was discovered from, relative to its top.
     pub fn prefix(&self) -> &Path {
         &self.prefix
+    }
+
+    /// Turns a path from the folder of discovery, which may begin with `..`, into one from the top.
+    pub fn locate(&self, path: &Path) -> PathBuf {
+        let mut located: PathBuf = self.prefix.components().collect();
+        for part in path.components() {
+            if !(part == Component::ParentDir && located.pop()) {
+                located.push(part);
+            }
+        }
+        located
     }
 
     /// This working tree's private part of the git directory.

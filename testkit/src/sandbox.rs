@@ -144,6 +144,11 @@ impl Sandbox {
         self
     }
 
+    pub fn unset_env(&self, name: &str) -> &Self {
+        self.env.borrow_mut().remove(name);
+        self
+    }
+
     pub fn env(&self) -> BTreeMap<String, String> {
         self.env.borrow().clone()
     }
