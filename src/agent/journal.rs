@@ -53,3 +53,23 @@ impl Journal {
         File::open(found.path()).ok()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn each_line_is_read_once_and_only_when_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut file = File::create(folder.path().join("session-abc.jsonl")).unwrap();
+        let (mut journal, mut seen) = (Journal::under(folder.path().into()), Vec::new());
+        let too_long = format!("\"{}\"\n", "x".repeat(MAX_LINE_BYTES as usize));
+        for addition in ["1\n2", "3\n", &too_long, "4\n"] {
+            file.write_all(addition.as_bytes()).unwrap();
+            journal.catch_up("abc", |line| seen.push(line.clone()));
+        }
+        assert_eq!(seen, [1, 23, 4]);
+    }
+}

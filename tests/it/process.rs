@@ -5,6 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
+use bmad_dev_loop::process::awake::KeepAwake;
 use bmad_dev_loop::process::{Environment, Exit, Flow, Job, Stream, Supervisor};
 use rustix::process::{Pid, test_kill_process};
 use tempfile::tempdir;
@@ -169,4 +170,20 @@ async fn a_child_is_in_the_guardians_session_and_has_no_terminal() {
     let dir = tempdir().unwrap();
     let script = "read -r _ _ _ _ _ session tty _ < /proc/$$/stat; echo $((session - PPID)) $tty";
     assert_eq!(supervisor().capture(shell(script, dir.path())).await.unwrap().tail, "0 0\n");
+}
+
+#[tokio::test]
+async fn sleep_is_held_off_until_the_guard_is_dropped() {
+    let dir = tempdir().unwrap();
+    let stand_ins = r#"mkfifo pids
+        printf '#!/bin/sh\necho $$ > "%s/pids"; exec /bin/cat\n' "$PWD" > caffeinate
+        chmod +x caffeinate; cp caffeinate systemd-inhibit"#;
+    assert!(supervisor().capture(shell(stand_ins, dir.path())).await.unwrap().exit.success());
+
+    let guard = KeepAwake::start(&Environment::from_iter([("PATH", dir.path())]));
+    let pid = fs::read_to_string(dir.path().join("pids")).unwrap().trim().parse().unwrap();
+    let is_held = || test_kill_process(Pid::from_raw(pid).unwrap()).is_ok();
+    assert!(is_held());
+    drop(guard);
+    assert!(!is_held());
 }

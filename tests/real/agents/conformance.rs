@@ -1,7 +1,5 @@
 //! What every CLI must do behind the `Agent` trait.
 
-use std::fs;
-use std::path::Path;
 use std::time::Duration;
 
 use bmad_dev_loop::agent::result::{Review, WorkResult};
@@ -12,6 +10,7 @@ use testkit::model::{Fault, RESET_SECONDS, Step, TOKENS_PER_REPLY};
 use testkit::real::Cli;
 
 use super::bench::{Bench, FORGE_TOKEN};
+use super::processes::{self, MID_COMMAND};
 
 fn read_ignored_file(cli: Cli, bench: &Bench) -> Step {
     match cli {
@@ -111,11 +110,9 @@ pub async fn a_malformed_result_is_repaired_in_the_same_conversation(cli: Cli) {
 
 pub async fn a_stop_in_mid_command_leaves_nothing_and_can_be_continued(cli: Cli) {
     let bench = Bench::new(cli);
-    let sleepers =
-        || processes_in(&bench.worktree).iter().filter(|name| *name == "sleep\n").count();
-    bench.model.play([Step::shell("true"), Step::shell("setsid sleep 600 & sleep 600")]);
+    bench.model.play([Step::shell("true"), Step::shell(MID_COMMAND)]);
     let in_mid_command = async {
-        while sleepers() < 2 {
+        while !processes::is_in_mid_command(&bench.worktree) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
@@ -124,7 +121,7 @@ pub async fn a_stop_in_mid_command_leaves_nothing_and_can_be_continued(cli: Cli)
         () = in_mid_command => {}
     }
     bench.supervisor.quiet().await;
-    assert_eq!(processes_in(&bench.worktree), [""; 0]);
+    assert_eq!(processes::working_in(&bench.worktree), [""; 0]);
     assert_eq!(bench.log(agent::RESULT_FILE), "");
 
     bench.model.play([Step::done("Finished")]);
@@ -134,15 +131,6 @@ pub async fn a_stop_in_mid_command_leaves_nothing_and_can_be_continued(cli: Cli)
     // opencode reports a reply only once its command has ended.
     let replies = if cli == Cli::Opencode { 2 } else { 3 };
     assert_eq!(counted, replies * TOKENS_PER_REPLY);
-}
-
-/// The names of the processes that work in a folder. Codex's sandbox gives them other ids inside.
-fn processes_in(dir: &Path) -> Vec<String> {
-    let processes = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
-    processes
-        .filter(|process| fs::read_link(process.join("cwd")).is_ok_and(|cwd| cwd == dir))
-        .filter_map(|process| fs::read_to_string(process.join("comm")).ok())
-        .collect()
 }
 
 pub async fn a_refused_key_is_a_login_failure(cli: Cli) {

@@ -2,7 +2,9 @@
 
 mod bench;
 mod conformance;
+mod delivery;
 mod particular;
+mod processes;
 
 /// Makes each case a test for each CLI, such as `agents::codex::a_refused_key_is_a_login_failure`.
 macro_rules! for_every_cli {
@@ -32,4 +34,6 @@ for_every_cli!(
     conformance::a_lost_conversation_is_recognised,
     conformance::a_usage_limit_is_recognised,
     conformance::other_faults_are_told_apart,
+    delivery::a_story_is_delivered,
+    delivery::a_killed_loop_leaves_nothing_running_and_resumes,
 );
