@@ -36,7 +36,7 @@ async fn dispatch(cli: Cli) -> Outcome {
     let host = Host::at(cli.directory.as_deref())?;
     match cli.command {
         None => run::main(host, cli.run).await,
-        Some(Command::Plan(args)) => plan::main(host, args),
+        Some(Command::Plan(args)) => plan::main(host, args).await,
         Some(Command::Demo(args)) => demo::main(host, args).await,
         Some(Command::Init(args)) => init::main(host, args).await,
         Some(Command::Doctor) => doctor::main(host).await,

@@ -3,10 +3,11 @@
 use super::halt::{Condition, Halt};
 use super::{Refusal, Request, World, message};
 use crate::plan::{self, Plan, PlanError, PlannedStory};
+use crate::process::Environment;
 use crate::project::Project;
-use crate::project::board;
+use crate::settings::{ForgeKind, Settings};
 use crate::state::{Record, SkippedStory, State, StoryStatus, Work};
-use crate::text;
+use crate::{git, text};
 
 pub enum Start {
     New(State),
@@ -28,6 +29,7 @@ pub fn ingest(
     world: &World,
     request: &Request,
     earlier: Option<&State>,
+    board_on_base: &[u8],
 ) -> Result<(Start, Vec<String>), Refusal> {
     let unfinished = earlier.filter(|state| state.is_unfinished());
     if let Some(state) = unfinished.filter(|_| !request.restart) {
@@ -56,7 +58,7 @@ pub fn ingest(
         earlier.filter(|state| request.words.is_empty() && (state.dry_run || request.restart));
     let words = repeated.map_or_else(|| request.words.clone(), keys_of);
     let Plan { stories, skipped, halt, notices } =
-        plan::build(&world.project, &world.settings, &words)?;
+        plan::build(&world.project, &world.settings, &words, board_on_base)?;
     let skipped: Vec<_> = skipped
         .into_iter()
         .map(|skip| SkippedStory { key: skip.key, reason: skip.reason })
@@ -73,25 +75,22 @@ pub fn ingest(
     Ok((start, notices))
 }
 
-/// Drops the stories that the base's sprint file says are done, whatever the user's copy says.
-pub fn without_done(mut state: State, board_on_base: &[u8]) -> Result<State, Halt> {
-    let rows: Vec<&str> = state.stories.iter().map(|story| story.row.as_str()).collect();
-    let done = board::are_done(board_on_base, &rows);
-    for index in (0..done.len()).rev().filter(|&index| done[index]) {
-        state.set_aside(index);
-    }
-    let reason = format!("status is done on {}", state.base.as_deref().unwrap_or("the base"));
-    let done = state
-        .set_aside
-        .drain(..)
-        .rev()
-        .map(|story| SkippedStory { key: story.key, reason: reason.clone() });
-    state.skipped.extend(done.collect::<Vec<_>>());
-    if state.stories.is_empty() {
-        Err(nothing_to_do(plan::Condition::NothingReady, &state.skipped))
-    } else {
-        Ok(state)
-    }
+/// The base's sprint file as of the last fetch, or nothing. One quick call to git, and no network.
+pub async fn last_seen_board(
+    project: &Project,
+    settings: &Settings,
+    env: &Environment,
+    base: Option<&str>,
+) -> Vec<u8> {
+    let (remote, is_local) = (&settings.forge.remote, settings.forge.kind == ForgeKind::Local);
+    let names =
+        |usual: [&'static str; 2]| base.map_or(usual.to_vec(), |base| vec![base]).into_iter();
+    let fetched = names(["main", "HEAD"])
+        .filter(|_| !is_local)
+        .map(|name| format!("refs/remotes/{remote}/{name}"));
+    let refs: Vec<String> =
+        fetched.chain(names(["main", "master"]).map(|name| format!("refs/heads/{name}"))).collect();
+    git::first_version(&project.root, env, &refs, &project.sprint_file).await.unwrap_or_default()
 }
 
 /// The words that stand for a run. The prompt version records none, so its stories have to do.
@@ -203,9 +202,8 @@ fn reopen(story: &mut Record) {
 
 fn record_of(project: &Project, story: PlannedStory) -> Record {
     let PlannedStory { key, row, title, path, depends_on, .. } = story;
-    let path = path.unwrap_or_else(|| {
-        project.artifacts.join(format!("{}.md", crate::git::ref_component(&row)))
-    });
+    let path =
+        path.unwrap_or_else(|| project.artifacts.join(format!("{}.md", git::ref_component(&row))));
     Record { key, title: text::line(&title, 200), path, row, depends_on, ..Record::default() }
 }
 

@@ -31,6 +31,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 
 pub use self::event::{Ending, Event, Proposal, ProposedAgent, ProposedStory};
+pub use self::ingest::last_seen_board;
 pub use self::preflight::{Diagnosis, Problem, diagnose};
 pub use self::sitting::run;
 pub use self::skip::{SetAside, skip};

@@ -93,6 +93,12 @@ impl Run<'_> {
         self.in_repo(&self.office.world.project.sprint_file)
     }
 
+    /// As of the last fetch; empty where the base has no sprint file.
+    pub async fn board_on_base(&self) -> Vec<u8> {
+        let board = self.site.repo.file(&self.site.upstream.base_ref(), &self.board()).await;
+        board.ok().flatten().unwrap_or_default()
+    }
+
     /// A sixth of the longest gap: 5 seconds by default, unless the forge's quota needs more.
     pub fn poll_gap(&self) -> Duration {
         let longest = self.workflow().ci_poll_interval;

@@ -2,6 +2,8 @@
 
 use std::pin::pin;
 
+use futures_util::FutureExt;
+
 use super::conclude::{conclude, park};
 use super::crew::Crew;
 use super::halt::Condition;
@@ -31,12 +33,20 @@ pub async fn run(
         Some(lock) => world.supervisor.clone().holding(lock.cleanup.clone()),
         None => world.supervisor.clone(),
     };
+    let repo = repo.map(|repo| match &home {
+        Some(home) if !dry_run => {
+            repo.supervised_by(supervisor.clone()).with_journal(home.dir().join("git-calls"))
+        }
+        _ => repo,
+    });
     let file = StateFile::new(world.project.root.join(world.project.state_file()));
     let earlier = match file.load() {
         Err(_) if request.restart => None,
         earlier => earlier?,
     };
-    let (start, notices) = ingest::ingest(world, &request, earlier.as_ref())?;
+    let World { project, settings, env, .. } = world;
+    let board = ingest::last_seen_board(project, settings, env, request.base.as_deref()).await;
+    let (start, notices) = ingest::ingest(world, &request, earlier.as_ref(), &board)?;
 
     let herald = Herald::new(world);
     for notice in world.project.notices.iter().chain(&notices) {
@@ -46,18 +56,18 @@ pub async fn run(
         world,
         crew: Crew::gather(world, &supervisor, &herald.secrets()),
         herald,
-        supervisor: supervisor.clone(),
+        supervisor,
         home,
         ledger: Ledger::new(file),
         pauses: Default::default(),
     };
     let mut sitting = Sitting { office: &office, request: &request, earlier, run: None };
-    let mut interrupt = pin!(interrupt);
+    let mut interrupt = pin!(interrupt.fuse());
     let work = async {
         tokio::select! {
             biased;
             signal = &mut interrupt => Ok(Err(on_signal(&office, signal).into())),
-            outcome = sitting.sit(start, repo.map(|repo| repo.supervised_by(supervisor)), confirm) => outcome,
+            outcome = sitting.sit(start, repo, confirm) => outcome,
         }
     };
     let outcome = office.herald.alongside(work).await?;
@@ -96,10 +106,24 @@ impl<'a> Sitting<'a> {
         if office.world.settings.workflow.dry_run {
             return Ok(self.rehearse(start, repo.ok()).await);
         }
-        let (run, state) = match self.prepare(start, repo).await {
+        let (run, mut state) = match self.prepare(start, repo).await {
             Ok(ready) => ready,
             Err(stop) => return Ok(Err(stop)),
         };
+        if is_new {
+            // Preflight has fetched the base, which may have finished some of the stories.
+            let (start, _) = ingest::ingest(
+                office.world,
+                self.request,
+                self.earlier.as_ref(),
+                &run.board_on_base().await,
+            )?;
+            state = match start.into_state() {
+                Ok(state) => state,
+                Err(halt) => return Ok(Err(halt.into())),
+            };
+        }
+        state.base = Some(run.site.upstream.base.clone());
         office.herald.emit(Event::Planned(proposal::for_run(&run, &state, !is_new).into()));
         if is_new && !confirm().await {
             return Err(Refusal::Declined);
@@ -132,22 +156,15 @@ impl<'a> Sitting<'a> {
         start: Start,
         repo: Result<Repo, GitError>,
     ) -> Result<(Run<'a>, State), Stop> {
-        let (office, is_new) = (self.office, matches!(start, Start::New(_)));
+        let office = self.office;
         if let Ok(repo) = &repo {
             repo.exclude(&repo.locate(&office.world.project.state_file()))?;
         }
-        let mut state = start.into_state()?;
+        let state = start.into_state()?;
         let base = self.request.base.clone().or(state.base.clone());
         let (site, crew) = preflight::require(office, repo, base).await?;
-        state.base = Some(site.upstream.base.clone());
         let worktrees = worktree::folder_for(&site.repo, &office.world.worktrees).await?;
-        let run = Run { office, site, crew, worktrees };
-        if is_new {
-            let base = run.site.upstream.ref_of(&run.site.upstream.base);
-            let board = run.site.repo.file(&base, &run.board()).await?;
-            state = ingest::without_done(state, &board.unwrap_or_default())?;
-        }
-        Ok((run, state))
+        Ok((Run { office, site, crew, worktrees }, state))
     }
 
     async fn execute(&mut self, run: Run<'a>, mut state: State, is_new: bool) -> Result<(), Stop> {

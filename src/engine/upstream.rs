@@ -43,6 +43,10 @@ impl Upstream {
         self.repo.resolve(&self.ref_of(branch)).await.map_err(outage)
     }
 
+    pub fn base_ref(&self) -> String {
+        self.ref_of(&self.base)
+    }
+
     /// The ref that holds our copy of a published branch.
     pub fn ref_of(&self, branch: &str) -> String {
         match &self.remote {

@@ -137,6 +137,7 @@ impl Call<'_> {
     }
 
     pub async fn capture(self) -> Result<Captured> {
+        let _note = self.repo.note_call();
         Ok(self.repo.supervisor.capture(self.job()).await?)
     }
 

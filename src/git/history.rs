@@ -1,9 +1,12 @@
 //! Questions about commits.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::call::joined;
-use super::{Repo, Result};
+use super::call::{joined, text_from};
+use super::{GitError, Repo, Result};
+use crate::process::{Environment, Supervisor};
 
 /// Whatever the user's settings say, a diff shows git's own view of every change.
 const PLAIN_DIFF: [&str; 6] = [
@@ -24,6 +27,20 @@ pub struct Commit {
     pub(super) author: [String; 3],
 }
 
+/// A file, given from `dir`, as the first of `refs` that has it stores it. For when discovering the
+/// repository first would take longer than the question.
+pub async fn first_version(
+    dir: &Path,
+    env: &Environment,
+    refs: &[String],
+    path: &Path,
+) -> Option<Vec<u8>> {
+    // Reading needs no guardian.
+    let repo = Repo::somewhere_in(dir, env, &Supervisor::new(PathBuf::new()));
+    let names: Vec<_> = refs.iter().map(|name| joined(&format!("{name}:./"), path)).collect();
+    repo.first_blob(&names).await.ok()?
+}
+
 impl Repo {
     /// The object that a name stands for, if there is one.
     pub async fn resolve(&self, name: &str) -> Result<Option<String>> {
@@ -40,7 +57,12 @@ impl Repo {
     }
 
     pub async fn merge_base(&self, one: &str, other: &str) -> Result<String> {
-        self.git(["merge-base", "--end-of-options", one, other]).text().await
+        let found =
+            self.git(["merge-base", "--end-of-options", one, other]).text_if_found().await?;
+        let output = format!(
+            "{one} and {other} share no history; in a shallow clone, run `git fetch --unshallow`"
+        );
+        found.ok_or(GitError::Failed { command: "merge-base".into(), output })
     }
 
     /// The commits in `from..to` that are not merges, oldest first; with `paths`, those that touch them.
@@ -110,12 +132,24 @@ impl Repo {
 
     /// A file's bytes as a commit stores them.
     pub async fn file(&self, commit: &str, path: &Path) -> Result<Option<Vec<u8>>> {
-        let mut request = joined(&format!("{commit}:"), path).into_encoded_bytes();
-        request.push(0);
-        let reply =
-            self.git(["cat-file", "--batch=%(objecttype)", "-z"]).stdin(request).read().await?;
-        let content = reply.strip_prefix(b"blob\n").and_then(|rest| rest.strip_suffix(b"\n"));
-        Ok(content.map(<[u8]>::to_vec))
+        self.first_blob(&[joined(&format!("{commit}:"), path)]).await
+    }
+
+    /// The content of the first of these objects that exists.
+    async fn first_blob(&self, names: &[OsString]) -> Result<Option<Vec<u8>>> {
+        let request: Vec<u8> =
+            names.iter().flat_map(|name| name.as_bytes().iter().copied().chain([0])).collect();
+        let batch = self.git(["cat-file", "--batch=%(objecttype) %(objectsize)", "-z"]);
+        let reply = batch.stdin(request).read().await?;
+        let mut rest = &reply[..];
+        while let Some(end) = rest.iter().position(|&byte| byte == b'\n') {
+            let header = text_from(&rest[..end]);
+            rest = &rest[end + 1..];
+            if let Some(size) = header.strip_prefix("blob ").and_then(|size| size.parse().ok()) {
+                return Ok(rest.get(..size).map(<[u8]>::to_vec));
+            }
+        }
+        Ok(None)
     }
 
     /// A file's bytes as checking it out would write them, line endings included.

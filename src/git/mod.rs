@@ -2,6 +2,7 @@
 
 mod call;
 mod history;
+mod locks;
 mod objects;
 mod refs;
 mod remote;
@@ -10,7 +11,7 @@ mod worktree;
 use std::path::{Component, Path, PathBuf};
 
 pub use self::call::GitError;
-pub use self::history::Commit;
+pub use self::history::{Commit, first_version};
 pub use self::objects::MergedTree;
 pub use self::refs::ref_component;
 pub use self::remote::Push;
@@ -31,19 +32,13 @@ pub struct Repo {
     common_dir: PathBuf,
     env: Environment,
     supervisor: Supervisor,
+    journal: Option<PathBuf>,
 }
 
 impl Repo {
     /// Finds the working tree that holds `dir`.
     pub async fn discover(dir: &Path, env: &Environment, supervisor: &Supervisor) -> Result<Self> {
-        let probe = Self {
-            top: dir.to_owned(),
-            prefix: PathBuf::new(),
-            git_dir: PathBuf::new(),
-            common_dir: PathBuf::new(),
-            env: call::without_prompts(env),
-            supervisor: supervisor.clone(),
-        };
+        let probe = Self::somewhere_in(dir, env, supervisor);
         let wanted = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"];
         let found = probe.git(["rev-parse", "--path-format=absolute"]).args(wanted).read().await?;
         let mut paths = found.split(|&byte| byte == b'\n').map(call::path_from);
@@ -51,9 +46,22 @@ impl Repo {
         Ok(Self { top: next(), git_dir: next(), common_dir: next(), prefix: next(), ..probe })
     }
 
+    fn somewhere_in(dir: &Path, env: &Environment, supervisor: &Supervisor) -> Self {
+        Self {
+            top: dir.to_owned(),
+            prefix: PathBuf::new(),
+            git_dir: PathBuf::new(),
+            common_dir: PathBuf::new(),
+            env: call::without_prompts(env),
+            supervisor: supervisor.clone(),
+            journal: None,
+        }
+    }
+
     /// Another working tree, handled in the same way as this one.
     pub async fn at(&self, dir: &Path) -> Result<Self> {
-        Self::discover(dir, &self.env, &self.supervisor).await
+        let other = Self::discover(dir, &self.env, &self.supervisor).await?;
+        Ok(Self { journal: self.journal.clone(), ..other })
     }
 
     pub fn supervised_by(self, supervisor: Supervisor) -> Self {

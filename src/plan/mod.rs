@@ -74,10 +74,17 @@ pub enum PlanError {
     Dependency { story: String, dependency: String, declared_in: String, fault: String },
 }
 
-/// Plans the stories that `words` name, in that order.
-pub fn build(project: &Project, settings: &Settings, words: &[String]) -> Result<Plan, PlanError> {
+/// Plans the stories that `words` name, in that order. `on_base` is the base's sprint file, if it
+/// has one: `done` there outranks the user's copy.
+pub fn build(
+    project: &Project,
+    settings: &Settings,
+    words: &[String],
+    on_base: &[u8],
+) -> Result<Plan, PlanError> {
     let source = read_board(project)?;
-    let board = Board::parse(&source).map_err(|error| in_board(project, error))?;
+    let mut board = Board::parse(&source).map_err(|error| in_board(project, error))?;
+    let done_on_base = board.take_done_from(on_base);
     let words = words::split(words);
     if !words.is_empty() && board.rows.is_empty() && !source.contains(board::FLAT) {
         let cause = format!(
@@ -86,7 +93,7 @@ pub fn build(project: &Project, settings: &Settings, words: &[String]) -> Result
         );
         return Err(FileError::new(&project.sprint_file, None, cause).into());
     }
-    let selector = Selector::new(project, &board);
+    let selector = Selector::new(project, &board, done_on_base);
     let Selection { picked, skipped, any_key } =
         selector.select(&words, settings.workflow.include_backlog)?;
     let (stories, notices) = dependencies::resolve(&selector, picked, &settings.dependencies)?;

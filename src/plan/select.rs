@@ -16,6 +16,8 @@ pub struct Selector<'a> {
     pub board: &'a Board<'a>,
     epics: HashMap<String, Vec<usize>>,
     finder: Finder<'a>,
+    /// Rows that only the base has as done.
+    done_on_base: HashSet<usize>,
 }
 
 /// What one word stands for.
@@ -36,8 +38,14 @@ pub struct Selection {
 }
 
 impl<'a> Selector<'a> {
-    pub fn new(project: &'a Project, board: &'a Board<'a>) -> Self {
-        Self { project, board, epics: board.epics(), finder: Finder::new(project, board) }
+    pub fn new(project: &'a Project, board: &'a Board<'a>, done_on_base: HashSet<usize>) -> Self {
+        Self {
+            project,
+            board,
+            epics: board.epics(),
+            finder: Finder::new(project, board),
+            done_on_base,
+        }
     }
 
     pub fn meaning(&self, word: &str) -> Result<Meaning<'_>, PlanError> {
@@ -107,7 +115,8 @@ impl<'a> Selector<'a> {
         let in_board = |error| in_board(self.project, error);
         let status = self.board.status(at).map_err(in_board)?;
         if let Some(reason) = reason_to_skip(status, named, include_backlog) {
-            selection.skip(&self.board.key_and_title(at).0, &reason);
+            let place = if self.done_on_base.contains(&at) { " on the base" } else { "" };
+            selection.skip(&self.board.key_and_title(at).0, &format!("{reason}{place}"));
             return Ok(());
         }
         let story = describe(self.project, self.board, &self.finder, at)?;

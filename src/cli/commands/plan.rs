@@ -3,7 +3,7 @@
 use crate::cli::exit::{Exit, Outcome};
 use crate::cli::site::Host;
 use crate::cli::terminal::{self, Stream};
-use crate::engine::{Proposal, ProposedStory};
+use crate::engine::{self, Proposal, ProposedStory};
 use crate::plan::{self, Plan, PlannedStory};
 use crate::project::Project;
 use crate::report::{Tone, proposal};
@@ -26,9 +26,11 @@ pub struct Args {
     json: bool,
 }
 
-pub fn main(host: Host, args: Args) -> Outcome {
+pub async fn main(host: Host, args: Args) -> Outcome {
     let site = host.open(&Flags { include_backlog: args.include_backlog, ..Flags::default() })?;
-    let plan = plan::build(&site.project, &site.settings, &args.keys)?;
+    let on_base =
+        engine::last_seen_board(&site.project, &site.settings, &site.host.env, None).await;
+    let plan = plan::build(&site.project, &site.settings, &args.keys, &on_base)?;
     if args.json {
         terminal::print_json(&plan)?;
     } else if !(plan.stories.is_empty() && plan.skipped.is_empty()) {

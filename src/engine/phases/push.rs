@@ -78,7 +78,7 @@ pub async fn take_their_commits(story: &Story<'_>, theirs: &str) -> Result<(), H
         }
     }
     story
-        .adopt(&tip, &upstream.ref_of(&upstream.base), |record| {
+        .adopt(&tip, &upstream.base_ref(), |record| {
             (record.work.pushed_commit, record.work.pushed_at) =
                 (Some(theirs.to_owned()), Some(story.run.now()));
         })

@@ -104,11 +104,8 @@ impl Story<'_> {
         let upstream = &self.run.site.upstream;
         let files: Vec<_> = conflict.files.iter().map(|file| file.display().to_string()).collect();
         let cause = format!("conflict with {} in {}", upstream.base, files.join(", "));
-        let rebase = format!(
-            "git rebase --onto {} {:.12}",
-            upstream.ref_of(&upstream.base),
-            self.base_commit()
-        );
+        let rebase =
+            format!("git rebase --onto {} {:.12}", upstream.base_ref(), self.base_commit());
         let remedy = format!(
             "run `{rebase}` in the story's worktree and resolve it, or set `resolve_conflicts = true`"
         );
@@ -147,7 +144,7 @@ impl Story<'_> {
     /// Whether anyone but this run's stories has changed these files on the base.
     async fn others_changed(&self, files: &[PathBuf]) -> Result<bool, Halt> {
         let upstream = &self.run.site.upstream;
-        let base = upstream.ref_of(&upstream.base);
+        let base = upstream.base_ref();
         let commits = self.repo().commits(&self.base_commit(), &base, files).await?;
         let state = self.run.ledger().state();
         let is_ours =

@@ -1,8 +1,5 @@
 //! Taking stock before any phase: starting a story's branch, or finding out what has become of it.
 
-use std::fs;
-use std::path::Path;
-
 use super::Story;
 use crate::engine::halt::{Condition, Halt};
 use crate::engine::message;
@@ -15,12 +12,12 @@ impl Story<'_> {
     /// Gets the branch and the worktree ready for the phases. Returns `false` if the story turns
     /// out to need none of them.
     pub async fn take_stock(&self) -> Result<bool, Halt> {
-        self.remove_stale_ref_locks();
+        self.tree.git.clear_own_locks(Some(&self.branch()));
         if self.record().work.base_commit.is_none() {
             return self.begin().await;
         }
         let base = self.fetch().await?;
-        if self.record().pr_number.is_none() && self.is_done_on(&base).await? {
+        if self.record().pr_number.is_none() && self.is_done_on_base().await {
             return Ok(false);
         }
         self.claim_branch().await?;
@@ -44,8 +41,8 @@ impl Story<'_> {
         }
         let foundation = self.foundation().await?;
         let upstream = &self.run.site.upstream;
-        let base = upstream.ref_of(&upstream.base);
-        if pull.is_none() && self.is_done_on(&base).await? {
+        let base = upstream.base_ref();
+        if pull.is_none() && self.is_done_on_base().await {
             return Ok(false);
         }
         let local = self.claim_branch().await?;
@@ -234,33 +231,14 @@ impl Story<'_> {
     }
 
     /// `done` on the base outranks the user's copy of the sprint file.
-    pub async fn is_done_on(&self, base: &str) -> Result<bool, Halt> {
-        let board = self.repo().file(base, &self.run.board()).await?.unwrap_or_default();
-        Ok(matches!(board::status_of(&board, &self.record().row), Ok(Some(board::Status::Done))))
+    async fn is_done_on_base(&self) -> bool {
+        let status = board::status_of(&self.run.board_on_base().await, &self.record().row);
+        matches!(status, Ok(Some(board::Status::Done)))
     }
 
     pub fn pull_closed(&self) -> Halt {
         let remedy =
             format!("reopen it, or set the story aside with `bmad-dev-loop skip {}`", self.key);
         Condition::PullClosed(self.subject()).remedy(remedy)
-    }
-
-    /// A power cut can leave git's locks on refs that only this story writes.
-    fn remove_stale_ref_locks(&self) {
-        let (branch, key) = (self.branch(), crate::git::ref_component(&self.key));
-        let upstream = &self.run.site.upstream;
-        let refs = [
-            format!("refs/heads/{branch}"),
-            upstream.ref_of(&branch),
-            format!("refs/bmad-dev-loop/pushed/{branch}"),
-            format!("{}{key}", crate::checkout::CARRIED),
-        ];
-        let saved = self.repo().common_dir().join("refs/bmad-dev-loop/saved").join(key);
-        let saved = fs::read_dir(saved).into_iter().flatten().flatten().map(|entry| entry.path());
-        let locks = refs.map(|name| self.repo().common_dir().join(name + ".lock"));
-        let is_lock = |path: &Path| path.extension().is_some_and(|extension| extension == "lock");
-        for lock in saved.filter(|path| is_lock(path)).chain(locks) {
-            let _ = fs::remove_file(lock);
-        }
     }
 }

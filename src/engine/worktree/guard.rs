@@ -4,7 +4,6 @@ use std::{fs, io};
 
 use super::{Worktree, remove_if_present};
 use crate::engine::halt::Halt;
-use crate::git::Repo;
 
 const CONFIG: &str = "dev-loop.config";
 const NO_PUSH: &str = "dev-loop-no-push.config";
@@ -21,7 +20,7 @@ impl Worktree {
     }
 
     pub fn allow_pushes(&self) -> io::Result<()> {
-        allow_pushes(&self.git)
+        remove_if_present(&self.private(NO_PUSH))
     }
 
     /// Gives this worktree settings of its own: the ignore file `excludes`, and the push guard.
@@ -37,19 +36,6 @@ impl Worktree {
         let key = format!("includeIf.gitdir:worktrees/{name}.path");
         self.git.set_config(&key, &format!("worktrees/{name}/{CONFIG}")).await?;
         Ok(fs::write(self.private(CONFIG), config)?)
-    }
-}
-
-pub(super) fn allow_pushes(git: &Repo) -> io::Result<()> {
-    remove_if_present(&git.git_dir().join(NO_PUSH))
-}
-
-/// Only to be called when nothing of ours is running in the worktree.
-pub(super) fn remove_stale_locks(git: &Repo) {
-    for entry in fs::read_dir(git.git_dir()).into_iter().flatten().flatten() {
-        if entry.path().extension().is_some_and(|extension| extension == "lock") {
-            let _ = fs::remove_file(entry.path());
-        }
     }
 }
 

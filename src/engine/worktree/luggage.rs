@@ -223,7 +223,7 @@ impl Worktree {
 pub async fn edited_by_user(run: &Run<'_>, under: &[PathBuf]) -> crate::git::Result<Vec<PathBuf>> {
     let checkout = &run.site.repo;
     // An unborn or unrelated branch shares nothing with the base.
-    match checkout.merge_base("HEAD", &run.site.upstream.ref_of(&run.site.upstream.base)).await {
+    match checkout.merge_base("HEAD", &run.site.upstream.base_ref()).await {
         Ok(shared) => checkout.edited_since(&shared, under).await,
         Err(_) => checkout.list(Listing::Tracked, under).await,
     }

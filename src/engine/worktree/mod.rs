@@ -40,8 +40,8 @@ impl Worktree {
     pub async fn open(run: &Run<'_>, name: &str) -> Result<Self, Halt> {
         let (repo, dir) = (&run.site.repo, run.worktrees.join(name));
         if let Some(worktree) = Self::existing(repo, &dir).await {
-            guard::remove_stale_locks(&worktree.git);
-            guard::allow_pushes(&worktree.git)?;
+            worktree.git.clear_own_locks(None);
+            worktree.allow_pushes()?;
             return Ok(worktree);
         }
         if dir.exists() {
@@ -52,7 +52,7 @@ impl Worktree {
         }
         fs::create_dir_all(&run.worktrees)?;
         let upstream = &run.site.upstream;
-        repo.add_worktree(&dir, &upstream.ref_of(&upstream.base)).await?;
+        repo.add_worktree(&dir, &upstream.base_ref()).await?;
         Ok(Self::new(repo, repo.at(&dir).await?))
     }
 

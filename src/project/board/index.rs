@@ -48,6 +48,25 @@ impl<'a> Board<'a> {
         Ok(board)
     }
 
+    /// Marks done the stories that are done on `other`, and returns those that this changes.
+    /// A board or a row that cannot be read says nothing.
+    pub fn take_done_from(&mut self, other: &[u8]) -> HashSet<usize> {
+        let source = super::decode(other).unwrap_or_default();
+        let parsed = (!source.is_empty() && source != self.source).then(|| Board::parse(&source));
+        let Some(Ok(other)) = parsed else { return HashSet::new() };
+        let done = Some(&Status::Done);
+        let is_news = |&at: &usize| {
+            let there = other.position(&self.rows[at].id());
+            self.sure_status(at) != done
+                && there.is_some_and(|there| other.sure_status(there) == done)
+        };
+        let changed: HashSet<usize> = (0..self.rows.len()).filter(is_news).collect();
+        for &at in &changed {
+            self.rows[at].cells.iter_mut().for_each(|cell| cell.status = Some(Status::Done));
+        }
+        changed
+    }
+
     fn outranking(&self, row: &Row) -> Option<usize> {
         let by_number = || self.bearers(&row.story()?.whole_number()?).first().copied();
         self.position(&row.id()).or_else(by_number)

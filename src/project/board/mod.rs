@@ -42,14 +42,6 @@ pub fn status_of(board: &[u8], row: &str) -> Result<Option<Status>, BoardError> 
     board.same_row(row)?.map(|row| board.status(row).cloned()).transpose()
 }
 
-/// Whether each row is known to be done. A board or a row that cannot be read is not.
-pub fn are_done(board: &[u8], rows: &[&str]) -> Vec<bool> {
-    let source = decode(board).unwrap_or_default();
-    let Ok(board) = Board::parse(&source) else { return vec![false; rows.len()] };
-    let status = |name| board.status(board.row_named(name).ok()??).ok();
-    rows.iter().map(|name| status(name) == Some(&Status::Done)).collect()
-}
-
 fn decode(board: &[u8]) -> Result<String, BoardError> {
     input::check_size(board.len() as u64).map_err(BoardError::new)?;
     text::decode(board).map_err(BoardError::new)

@@ -74,7 +74,10 @@ fn another_branch_stays_checked_out_and_done_on_the_base_outranks_its_board() {
     sandbox.git(&["switch", "--quiet", "--create", "mine"]);
     sandbox.write("mine.rs", "").commit("Mine").write("README.md", "Dirty.\n");
     sandbox.run(&["4-1", "--yes"]).exits(0);
-    sandbox.run_epic().exits(0).says("done on main");
+    sandbox.run(&["plan", "epic-4"]).exits(0).says("done on the base");
+    // Even when only a fetch can tell.
+    sandbox.git(&["update-ref", "refs/remotes/origin/main", "origin/main~"]);
+    sandbox.run_epic().exits(0).says("done on the base");
 
     assert_eq!(sandbox.calls().len(), 4);
     assert_eq!(sandbox.git(&["status", "--porcelain", "--branch"]), "## mine\n M README.md");

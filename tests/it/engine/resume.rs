@@ -147,6 +147,14 @@ fn locks_left_by_a_power_cut_are_cleared() {
 }
 
 #[test]
+fn a_lock_in_the_checkout_is_cleared_only_if_a_call_of_ours_died_holding_it() {
+    let sandbox = local(1);
+    sandbox.write(".git/index.lock", "").run_epic().halts("merge failed").says("index.lock");
+    sandbox.write(".git/bmad-dev-loop/git-calls/cut-off", "x").write(".git/index.lock", "x");
+    sandbox.run(&[]).exits(0);
+}
+
+#[test]
 fn a_story_set_aside_keeps_its_work_and_the_rest_go_on() {
     let sandbox = halted();
     sandbox.run(&["skip", "4-2"]).exits(0).says("4-3");

@@ -48,7 +48,7 @@ impl Tree {
         let root = project::find_root(&self.root().join(cwd));
         let settings = settings::load(&root, &flags)?.settings;
         let project = Project::open(&root, &settings)?;
-        let plan = plan::build(&project, &settings, &words)?;
+        let plan = plan::build(&project, &settings, &words, &[])?;
         Ok((project, plan))
     }
 }
