@@ -163,7 +163,7 @@ impl<'a> Sitting<'a> {
         let state = start.into_state()?;
         let base = self.request.base.clone().or(state.base.clone());
         let (site, crew) = preflight::require(office, repo, base).await?;
-        let worktrees = worktree::folder_for(&site.repo, &office.world.worktrees).await?;
+        let worktrees = worktree::folder_for(&site.repo, &office.world.worktrees, &state).await?;
         Ok((Run { office, site, crew, worktrees }, state))
     }
 

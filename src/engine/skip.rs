@@ -6,7 +6,7 @@ use super::halt::Halt;
 use super::worktree::{self, Worktree};
 use super::{Refusal, World, ingest, sitting};
 use crate::git::Repo;
-use crate::state::{Home, Record, StateFile};
+use crate::state::{Home, Record, State, StateFile};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct SetAside {
@@ -43,7 +43,7 @@ pub async fn skip(world: &World, key: &str) -> Result<SetAside, Refusal> {
     };
 
     let story = state.stories[index].clone();
-    let saved = save_work(world, &repo, &story).await;
+    let saved = save_work(world, &repo, &state, &story).await;
     let saved =
         saved.map_err(|halt| Refusal::unusable(halt.condition, halt.remedy.unwrap_or_default()))?;
     state.stories[index].work.worktree = None;
@@ -54,9 +54,14 @@ pub async fn skip(world: &World, key: &str) -> Result<SetAside, Refusal> {
 }
 
 /// Also lets go of the branch, so that the user can check it out.
-async fn save_work(world: &World, repo: &Repo, story: &Record) -> Result<Option<String>, Halt> {
+async fn save_work(
+    world: &World,
+    repo: &Repo,
+    state: &State,
+    story: &Record,
+) -> Result<Option<String>, Halt> {
     let Some(slot) = story.work.worktree else { return Ok(None) };
-    let dir = worktree::folder_for(repo, &world.worktrees).await?.join(slot.to_string());
+    let dir = worktree::folder_for(repo, &world.worktrees, state).await?.join(slot.to_string());
     let Some(tree) = Worktree::existing(repo, &dir).await else { return Ok(None) };
     let saved = tree.save_changes(&story.key, "set-aside").await?;
     tree.git.set_ref("HEAD", &tree.git.head().await?).await?;

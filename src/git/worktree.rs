@@ -104,7 +104,8 @@ impl Repo {
             fs::remove_dir_all(&marker).or_else(|_| fs::remove_file(&marker))?;
         }
         let target = branch.map_or(vec!["--detach"], |branch| vec!["--no-track", "-B", branch]);
-        let checkout = self.git(["checkout", "--quiet", "--force"]).args(target);
+        let checkout =
+            self.git(["checkout", "--quiet", "--force", "--ignore-other-worktrees"]).args(target);
         // Git LFS may have to download.
         checkout.args([commit, "--"]).with_credentials().run().await?;
         if self.has_submodules() {

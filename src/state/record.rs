@@ -86,6 +86,8 @@ pub struct Work {
     /// What the pull request's branch holds, as far as we know: the lease of the next push.
     pub pushed_commit: Option<String>,
     pub pushed_at: Option<Timestamp>,
+    /// Set before a pull request is asked for: any of the branch with a higher number is ours.
+    pub pull_after: Option<u64>,
     /// A commit whose merge was requested. The answer may have been lost.
     pub merge_requested: Option<String>,
     /// The commit that the forge says it has merged.

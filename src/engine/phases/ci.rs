@@ -95,7 +95,7 @@ async fn await_green(story: &Story<'_>, watch: &Watch<'_>) -> Result<Pull, Detou
                     !settled || checks.iter().any(|check| check.state == CheckState::Pending);
                 return Err(Detour::Red(Red { failed, ejected: None, is_early }));
             }
-            Verdict::Interrupted(checks) => return Err(rerun_interrupted(story, &checks).await),
+            Verdict::Interrupted(checks) => return Err(Detour::Interrupted(checks)),
             Verdict::NeverStarted(cause) => {
                 return Err(Condition::CiDidNotRun(story.subject(), cause)
                     .remedy("settle that on the forge")
@@ -132,19 +132,17 @@ fn settling_time(story: &Story<'_>, none_reported: bool) -> Duration {
 }
 
 /// A failure that is not the code's gets one more run, and no agent.
-async fn rerun_interrupted(story: &Story<'_>, checks: &[Check]) -> Detour {
+pub async fn rerun_interrupted(story: &Story<'_>, checks: &[Check]) -> Result<(), Halt> {
     let describe = |check: &Check| match &check.state {
         CheckState::Interrupted(why) | CheckState::Unknown(why) => format!("{}: {why}", check.name),
         _ => check.name.clone(),
     };
     let cause = checks.iter().map(describe).collect::<Vec<_>>().join(", ");
-    match rerun_once(story, checks, false).await {
-        Ok(true) => Detour::again(format!("running CI again ({cause})")),
-        Ok(false) => {
-            Condition::CiDidNotRun(story.subject(), cause).remedy("see why on the forge").into()
-        }
-        Err(halt) => halt.into(),
+    if !rerun_once(story, checks, false).await? {
+        return Err(Condition::CiDidNotRun(story.subject(), cause).remedy("see why on the forge"));
     }
+    story.notice(format!("running CI again ({cause})"));
+    Ok(())
 }
 
 /// Runs checks again, unless this code has had its one re-run of that kind. Then the allowance is

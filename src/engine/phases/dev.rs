@@ -13,8 +13,8 @@ use crate::settings::Role;
 
 pub async fn develop(story: &Story<'_>) -> Result<(), Halt> {
     if story.record().dev_summary.is_some() {
-        story.settle().await?;
-        return story.resolve_conflicts().await;
+        story.resolve_conflicts().await?;
+        return story.settle().await;
     }
     story.furnish().await?;
     write_story_file(story).await?;

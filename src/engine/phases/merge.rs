@@ -144,6 +144,7 @@ fn refused(story: &Story<'_>, cause: String, remedy: String) -> Detour {
 
 /// Whether the story's pull request was merged while the loop was not running.
 pub async fn has_merged(story: &Story<'_>) -> Result<bool, Halt> {
+    pr::recover_pull(story).await?;
     if story.record().pr_number.is_none() {
         return Ok(false);
     }

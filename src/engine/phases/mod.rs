@@ -16,7 +16,7 @@ use super::backoff::Backoff;
 use super::halt::{Condition, Halt};
 use super::run::Run;
 use super::story::{Foundation, Story, is_built_on_stale_work};
-use crate::forge::{ChangeRequest, ForgeError};
+use crate::forge::{ChangeRequest, Check, ForgeError};
 use crate::git::GitError;
 
 /// How often landing may start over for a reason that no agent can do anything about.
@@ -68,6 +68,8 @@ enum Detour {
     /// The review of a CI fix has high findings.
     Findings,
     Red(ci::Red),
+    /// These checks ended without a result.
+    Interrupted(Vec<Check>),
     ChangesRequested(Vec<ChangeRequest>),
     /// Someone else has pushed this commit to the story's branch.
     BranchMoved(String),
@@ -103,6 +105,7 @@ async fn land(story: &Story<'_>) -> Result<(), Halt> {
                 continue;
             }
             Err(Detour::Findings) => {}
+            Err(Detour::Interrupted(checks)) => ci::rerun_interrupted(story, &checks).await?,
             Err(Detour::ChangesRequested(requests)) => review::answer(story, requests).await?,
             Err(Detour::BranchMoved(theirs)) => push::take_their_commits(story, &theirs).await?,
             Err(Detour::BaseMoved) => {

@@ -28,6 +28,16 @@ pub async fn publish(story: &Story<'_>) -> Result<(), Detour> {
     Ok(())
 }
 
+/// Finds a pull request that was opened just before a crash, whatever has become of it since.
+pub async fn recover_pull(story: &Story<'_>) -> Result<(), Halt> {
+    let record = story.record();
+    let (None, Some(earlier)) = (record.pr_number, record.work.pull_after) else { return Ok(()) };
+    match newest_pull(story).await? {
+        Some(pull) if pull.number > earlier => adopt(story, pull).await,
+        _ => Ok(()),
+    }
+}
+
 /// Reads the pull request, and turns whatever has happened to it meanwhile into a detour.
 pub async fn follow(story: &Story<'_>) -> Result<Pull, Detour> {
     let record = story.record();
@@ -107,16 +117,34 @@ async fn open(story: &Story<'_>) -> Result<(), Halt> {
     let (title, body) = text(story);
     let (branch, base) = (story.branch(), story.run.site.upstream.base.clone());
     let new = NewPull { branch, base, title, body, draft: settings.draft };
-    let head = story.head();
-    let pull = story.forge(async |forge| {
-        // An earlier request may have gone through, and a person may even have merged it since.
-        let is_ours = |pull: &Pull| pull.state == PullState::Open || pull.head == head;
-        match forge.find_pull(&new.branch, &new.base).await?.filter(is_ours) {
-            Some(pull) => Ok(pull),
-            None => forge.open_pull(&new).await,
+    let earlier = match newest_pull(story).await? {
+        Some(pull) if pull.state == PullState::Open => return adopt(story, pull).await,
+        earlier => earlier.map_or(0, |pull| pull.number),
+    };
+    story.update(|record| record.work.pull_after = Some(earlier))?;
+    let mut is_retry = false;
+    let (forge, key) = (&story.run.site.forge, &story.key);
+    let pull = story.run.persist(key, async || {
+        // The last request may have gone through, and a person may even have merged it since.
+        if std::mem::replace(&mut is_retry, true)
+            && let Some(pull) = forge.find_pull(&new.branch, &new.base).await?
+            && pull.number > earlier
+        {
+            return Ok(pull);
         }
+        forge.open_pull(&new).await
     });
-    let pull = pull.await?;
+    adopt(story, pull.await?).await
+}
+
+async fn newest_pull(story: &Story<'_>) -> Result<Option<Pull>, Halt> {
+    let (branch, base) = (story.branch(), &story.run.site.upstream.base);
+    story.forge(async |forge| forge.find_pull(&branch, base).await).await
+}
+
+/// Makes a pull request the story's.
+async fn adopt(story: &Story<'_>, pull: Pull) -> Result<(), Halt> {
+    let settings = &story.run.office.world.settings.forge;
     refresh(story, &pull).await;
     if !(settings.labels.is_empty() && settings.reviewers.is_empty()) {
         let assign = story.forge(async |forge| {

@@ -62,30 +62,32 @@ impl Story<'_> {
 
     /// Has an agent resolve the conflicts on record, and makes the result the story's one commit.
     pub async fn resolve_conflicts(&self) -> Result<(), Halt> {
-        let files = self.record().work.conflicts;
-        if files.is_empty() {
+        let work = self.record().work;
+        if work.conflicts.is_empty() {
             return Ok(());
         }
+        if work.uncommitted.is_none() {
+            self.ask_to_resolve(&work.conflicts).await?;
+        }
+        // The commit with the markers leaves the history, and its resolved files stay.
+        let base = self.base_commit();
+        self.tree.git.reattach(&self.branch(), &base).await?;
+        self.update(|record| (record.commit, record.work.conflicts) = (Some(base), Vec::new()))?;
+        self.settle().await
+    }
+
+    async fn ask_to_resolve(&self, files: &[String]) -> Result<(), Halt> {
         let top = self.tree.git.top();
         let paths = files.iter().map(|file| top.join(file).display().to_string()).collect();
         self.ask_for_work(&Brief::ConflictFix { files: paths }).await?;
-        if let Some(file) =
-            files.iter().find(|file| fs::read(top.join(file)).is_ok_and(has_markers))
-        {
-            self.update(|record| record.work.step = None)?;
-            let cause = format!("the agent left conflict markers in {file}");
-            return Err(self
-                .failure(Role::ConflictFix, cause)
-                .remedy("resolve them in the story's worktree"));
-        }
-        let base = self.base_commit();
+        let unresolved = files.iter().find(|file| fs::read(top.join(file)).is_ok_and(has_markers));
         self.update(|record| {
-            (record.work.step, record.work.conflicts) = (None, Vec::new());
-            record.commit = Some(base.clone());
-            record.work.uncommitted = Some(message::feature(record));
+            record.work.step = None;
+            record.work.uncommitted = unresolved.is_none().then(|| message::feature(record));
         })?;
-        self.tree.git.reattach(&self.branch(), &base).await?;
-        self.settle().await
+        let Some(file) = unresolved else { return Ok(()) };
+        let cause = format!("the agent left conflict markers in {file}");
+        Err(self.failure(Role::ConflictFix, cause).remedy("resolve them in the story's worktree"))
     }
 
     /// Puts our unpushed commits, `from` up to the head, on top of someone else's push.

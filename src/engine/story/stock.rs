@@ -161,12 +161,13 @@ impl Story<'_> {
     /// Finds the worktree as a crash, a HALT or a person's own fix has left it.
     async fn resume(&self, base: &str) -> Result<(), Halt> {
         let (git, branch) = (&self.tree.git, self.branch());
-        let tip = self.repo().branch(&branch).await?.map(|(tip, _)| tip);
+        let tip = async || Ok::<_, Halt>(self.repo().branch(&branch).await?.map(|(tip, _)| tip));
         if self.tree.was_moving() {
             return self.move_to(&self.head(), |_| ()).await;
         }
         if self.tree.is_empty() {
             // Its uncommitted work went with the old worktree.
+            let tip = tip().await?;
             self.move_to(&self.head(), |_| ()).await?;
             return match tip.filter(|tip| *tip != self.head()) {
                 Some(tip) => self.adopt(&tip, base, |_| ()).await,
@@ -178,8 +179,13 @@ impl Story<'_> {
             let cause = format!("a rebase or merge is half done in {}", git.top().display());
             return Err(Condition::Git(cause).remedy("finish it or abort it"));
         }
-        let tip = tip.unwrap_or_else(|| self.head());
-        if !git.position().await?.is(&branch, &tip) {
+        // Read only now, since reining in takes an agent's own commits off the branch.
+        let tip = tip().await?.unwrap_or_else(|| self.head());
+        let position = git.position().await?;
+        if !position.is(&branch, &tip) {
+            if let Some(elsewhere) = position.commit.filter(|commit| *commit != tip) {
+                git.save(&self.key, "off-the-branch", &elsewhere).await?;
+            }
             self.tree.move_to(&self.key, Some(&branch), &tip, || Ok(())).await?;
             self.update(|record| record.work.step = None)?;
         }
@@ -214,18 +220,15 @@ impl Story<'_> {
             return Err(Condition::Git(cause).remedy("choose another `branch_prefix`"));
         }
         let Some((tip, place)) = self.repo().branch(&branch).await? else { return Ok(None) };
-        match place.filter(|place| place != self.tree.git.top()) {
-            Some(place) if place.parent() == self.tree.git.top().parent() => {
-                match self.repo().at(&place).await {
-                    Ok(other) => other.set_ref("HEAD", &tip).await?,
-                    Err(_) => self.repo().remove_worktree(&place).await?,
-                }
-            }
-            Some(place) => {
+        // A working tree that has been deleted or moved holds nothing.
+        if let Some(place) = place.filter(|place| place != self.tree.git.top())
+            && let Ok(other) = self.repo().at(&place).await
+        {
+            if place.parent() != self.tree.git.top().parent() {
                 let cause = format!("{branch} is checked out in {}", place.display());
                 return Err(Condition::Git(cause).remedy("switch to another branch there"));
             }
-            None => {}
+            other.set_ref("HEAD", &tip).await?;
         }
         Ok(Some(tip))
     }

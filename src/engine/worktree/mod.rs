@@ -5,8 +5,10 @@ mod luggage;
 mod setup;
 
 use std::cell::Cell;
+use std::ffi::OsString;
 use std::fs;
 use std::io;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 pub use self::guard::only_committed;
@@ -15,6 +17,7 @@ pub use self::setup::setup_for;
 use super::halt::Halt;
 use super::run::Run;
 use crate::git::{Repo, ref_component};
+use crate::state::{Home, State};
 
 /// Exists while the files are between two commits, and so are nobody's work.
 const MOVING: &str = "dev-loop-moving";
@@ -27,12 +30,24 @@ pub struct Worktree {
     pub furnished: Cell<bool>,
 }
 
-/// The folder for a repository's worktrees: its name for people, and a digest of where it is.
-pub async fn folder_for(repo: &Repo, all_worktrees: &Path) -> Result<PathBuf, Halt> {
+/// The folder for a project's worktrees: its name for people, and a digest of where it is. While
+/// a story holds a worktree the folder stays the same, even under another `HOME`, as from cron.
+pub async fn folder_for(repo: &Repo, all_worktrees: &Path, state: &State) -> Result<PathBuf, Halt> {
     let place = repo.top().join(repo.prefix());
     let digest = repo.digest(place.as_os_str().as_encoded_bytes()).await?;
     let name = ref_component(&place.file_name().unwrap_or_default().to_string_lossy());
-    Ok(all_worktrees.join(format!("{name}-{}", digest.get(..8).unwrap_or_default())))
+    let name = format!("{name}-{digest:.8}");
+
+    let note = Home::new(repo.common_dir(), repo.prefix()).dir().join("worktrees");
+    let is_held = state.stories.iter().any(|story| story.work.worktree.is_some());
+    match fs::read(&note).map(|path| PathBuf::from(OsString::from_vec(path))) {
+        Ok(last) if is_held && last.ends_with(&name) && last.is_dir() => Ok(last),
+        _ => {
+            let folder = all_worktrees.join(name);
+            fs::write(note, folder.as_os_str().as_encoded_bytes())?;
+            Ok(folder)
+        }
+    }
 }
 
 impl Worktree {

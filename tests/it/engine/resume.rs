@@ -137,6 +137,22 @@ fn a_deleted_worktree_is_made_again_from_the_branch() {
 }
 
 #[test]
+fn unfinished_work_is_found_under_another_home_and_after_the_project_moves() {
+    let sandbox = halted();
+    sandbox
+        .set_env("XDG_DATA_HOME", sandbox.path("elsewhere").display().to_string())
+        .run(&[])
+        .exits(0);
+    assert_eq!(sandbox.read("begun.txt"), "begun\n");
+
+    let mut sandbox = halted();
+    std::fs::rename(&sandbox.repo, sandbox.path("moved")).unwrap();
+    (sandbox.repo, sandbox.project) = (sandbox.path("moved"), sandbox.path("moved"));
+    sandbox.run(&[]).exits(0);
+    assert!(sandbox.has_saved("begun"));
+}
+
+#[test]
 fn locks_left_by_a_power_cut_are_cleared() {
     let sandbox = local(1);
     sandbox.on("dev 4-1 1", "exit 1").run_epic().exits(1);
