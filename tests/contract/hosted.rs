@@ -4,7 +4,7 @@ use bmad_dev_loop::forge::verdict::{Verdict, judge};
 use bmad_dev_loop::forge::{ForgeError, MergeOutcome, NewPull, Pull, Readiness};
 use bmad_dev_loop::settings::MergeStrategy;
 
-use super::{BRANCH, Host, World, merge_of, new_pull};
+use super::{BRANCH, Host, World, eventually, merge_of, new_pull};
 
 async fn open_with(world: &World<impl Host>, statuses: &[(String, bool)]) -> Pull {
     world.host.report(&world.work.push(BRANCH, "a.txt", "a"), statuses);
@@ -69,6 +69,13 @@ pub async fn a_branch_that_must_be_current_is_behind(world: &World<impl Host>) {
     world.host.protect(&[], 0, true);
     assert_eq!(world.merge(&merge_of(&pull)).await, MergeOutcome::Behind);
     assert_eq!(world.work.base(), base);
+
+    world.work.git(&["rebase", "main", BRANCH]);
+    world.work.git(&["push", "--force", world.work.remote.as_ref().unwrap(), BRANCH]);
+    let merge = merge_of(&Pull { head: world.work.git(&["rev-parse", BRANCH]), ..pull });
+    // Gitea goes on calling it behind until it has counted again.
+    let merged = async || (world.merge(&merge).await == MergeOutcome::Merged).then_some(());
+    eventually(merged).await;
 }
 
 pub async fn only_writers_can_request_changes(world: &World<impl Host>) {

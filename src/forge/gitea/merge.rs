@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use super::{Gitea, is_draft};
@@ -53,6 +53,9 @@ impl Gitea {
         if let Some(outcome) = merging::foregone(&pull, merge) {
             return Ok(outcome);
         }
+        if self.is_outdated(merge).await? {
+            return Ok(MergeOutcome::Behind);
+        }
 
         let body = json!({
             "Do": merge.strategy.to_string(),
@@ -80,5 +83,26 @@ impl Gitea {
             _ if reply.status == 409 && reply.message().is_empty() => MergeOutcome::Conflict,
             _ => merging::refusal(reply.message()),
         })
+    }
+
+    /// Whether the head lacks commits of a base that demands them. Gitea counts those in the
+    /// background, and meanwhile lets a merge through. It shows the rule to administrators only.
+    async fn is_outdated(&self, merge: &Merge) -> Result<bool> {
+        let read = async |call| -> Result<Value> {
+            Ok(self.api.send(call).await?.optional()?.unwrap_or_default())
+        };
+        let base = read(Call::get(format!("branches/{}", merge.base))).await?;
+        let name =
+            base["effective_branch_protection_name"].as_str().filter(|name| !name.is_empty());
+        let (Some(name), Some(tip)) = (name, base["commit"]["id"].as_str()) else {
+            return Ok(false);
+        };
+        if read(Call::get("branch_protections").segment(name)).await?["block_on_outdated_branch"]
+            != true
+        {
+            return Ok(false);
+        }
+        let lacking = read(Call::get(format!("compare/{}...{tip}", merge.head))).await?;
+        Ok(lacking["total_commits"].as_u64().is_some_and(|count| count > 0))
     }
 }
