@@ -34,7 +34,13 @@ impl Crew {
     ) -> Result<Self, Missing> {
         let installed_for = world.project.installed_for();
         let hire = |role| {
-            let settings = world.settings.agent_for(role);
+            let mut settings = world.settings.agent_for(role);
+            // From the user's checkout, wherever we were started, so that no story can change it.
+            if let Some(program) =
+                settings.command.first_mut().filter(|program| program.contains('/'))
+            {
+                *program = world.project.root.join(&program).to_string_lossy().into_owned();
+            }
             let agent =
                 world.parts.agent(&settings, &installed_for, &world.env, supervisor, secrets)?;
             Ok((settings, agent))
@@ -63,10 +69,12 @@ impl Crew {
         program(one) == program(other)
     }
 
-    /// One role for each distinct program.
+    /// One role for each distinct program and model.
     pub fn distinct(&self) -> impl Iterator<Item = Role> {
-        Role::ALL.into_iter().filter(|&role| {
-            Role::ALL.into_iter().find(|&first| self.same_program(first, role)) == Some(role)
+        let model = |role| &self.members[role as usize].0.model;
+        let is_same = move |one, other| self.same_program(one, other) && model(one) == model(other);
+        Role::ALL.into_iter().filter(move |&role| {
+            Role::ALL.into_iter().find(|&first| is_same(first, role)) == Some(role)
         })
     }
 

@@ -17,28 +17,20 @@ const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Herald<'a> {
     world: &'a World,
-    secrets: RefCell<Secrets>,
+    pub secrets: Secrets,
     unsent: RefCell<VecDeque<Event>>,
     queued: Notify,
 }
 
 impl<'a> Herald<'a> {
     pub fn new(world: &'a World) -> Self {
-        let secrets = Secrets::from_env(&world.env).into();
+        let secrets = Secrets::from_env(&world.env);
         Self { world, secrets, unsent: RefCell::default(), queued: Notify::new() }
-    }
-
-    pub fn secrets(&self) -> Secrets {
-        self.secrets.borrow().clone()
-    }
-
-    pub fn add_secret(&self, value: &str) {
-        self.secrets.borrow_mut().add(value);
     }
 
     /// Outside text, made fit for a prompt, a log or the state file.
     pub fn clean(&self, text: &str) -> String {
-        self.secrets.borrow().redact(&text::plain(text)).into_owned()
+        self.secrets.redact(&text::plain(text)).into_owned()
     }
 
     pub fn emit(&self, mut event: Event) {

@@ -54,7 +54,7 @@ pub async fn run(
     }
     let office = Office {
         world,
-        crew: Crew::gather(world, &supervisor, &herald.secrets()),
+        crew: Crew::gather(world, &supervisor, &herald.secrets),
         herald,
         supervisor,
         home,

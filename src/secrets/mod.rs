@@ -10,8 +10,10 @@ mod tests;
 mod token;
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::fmt;
 use std::path::Path;
+use std::rc::Rc;
 
 use regex::Regex;
 
@@ -58,16 +60,17 @@ impl fmt::Display for SecretKind {
     }
 }
 
-/// Knows the common shapes of secrets, and the values of our own.
+/// Knows the common shapes of secrets, and the values of our own. Clones share those, so that a
+/// token found late is known everywhere.
 #[derive(Clone, Default)]
 pub struct Secrets {
     /// Longest first, so that a token which contains another is removed whole.
-    own: Vec<String>,
+    own: Rc<RefCell<Vec<String>>>,
 }
 
 impl Secrets {
     pub fn new(tokens: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let mut secrets = Self::default();
+        let secrets = Self::default();
         tokens.into_iter().for_each(|token| secrets.add(token));
         secrets
     }
@@ -78,11 +81,12 @@ impl Secrets {
         Self::new(env.forge_tokens().chain(keys.filter(|key| key.len() >= MIN_MODEL_KEY_BYTES)))
     }
 
-    pub fn add(&mut self, token: impl AsRef<str>) {
+    pub fn add(&self, token: impl AsRef<str>) {
         let token = token.as_ref().trim();
         if token.len() >= MIN_TOKEN_BYTES {
-            self.own.push(token.to_owned());
-            self.own.sort_by_key(|token| std::cmp::Reverse(token.len()));
+            let mut own = self.own.borrow_mut();
+            own.push(token.to_owned());
+            own.sort_by_key(|token| std::cmp::Reverse(token.len()));
         }
     }
 
@@ -101,7 +105,7 @@ impl Secrets {
 
     /// Whether the text holds the value of one of our own tokens.
     pub fn is_own_token_in(&self, text: &str) -> bool {
-        self.own.iter().any(|token| text.contains(token))
+        self.own.borrow().iter().any(|token| text.contains(token))
     }
 
     /// The text with every secret replaced.
@@ -134,7 +138,7 @@ impl Redactor<'_> {
     /// The line with every secret replaced, or `None` for the later lines of a private key.
     pub fn redact(&mut self, line: &str) -> Option<String> {
         let mut line = self.key.redact(line)?;
-        for token in &self.secrets.own {
+        for token in self.secrets.own.borrow().iter() {
             line = line.replace(token, REDACTED);
         }
         Some(token::redact(&line))

@@ -2,7 +2,8 @@
 
 use tokio::time::{Instant, sleep};
 
-use super::ci::{self, Green, Red};
+use super::ci::{self, Green};
+use super::ci_fix::Red;
 use super::{Detour, pr};
 use crate::engine::halt::{Condition, Halt};
 use crate::engine::story::Story;

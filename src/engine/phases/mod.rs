@@ -4,6 +4,7 @@
 mod advance;
 mod checks;
 mod ci;
+mod ci_fix;
 mod dev;
 mod merge;
 mod pr;
@@ -67,7 +68,7 @@ enum Detour {
     Merged,
     /// The review of a CI fix has high findings.
     Findings,
-    Red(ci::Red),
+    Red(ci_fix::Red),
     /// These checks ended without a result.
     Interrupted(Vec<Check>),
     ChangesRequested(Vec<ChangeRequest>),
@@ -100,12 +101,12 @@ async fn land(story: &Story<'_>) -> Result<(), Halt> {
             Ok(()) | Err(Detour::Merged) => return Ok(()),
             Err(Detour::Halt(halt)) => return Err(halt),
             Err(Detour::Red(red)) => {
-                ci::fix(story, red).await?;
+                ci_fix::fix(story, red).await?;
                 // This one change is pushed first, and reviewed while its CI runs.
                 continue;
             }
             Err(Detour::Findings) => {}
-            Err(Detour::Interrupted(checks)) => ci::rerun_interrupted(story, &checks).await?,
+            Err(Detour::Interrupted(checks)) => ci_fix::rerun_interrupted(story, &checks).await?,
             Err(Detour::ChangesRequested(requests)) => review::answer(story, requests).await?,
             Err(Detour::BranchMoved(theirs)) => push::take_their_commits(story, &theirs).await?,
             Err(Detour::BaseMoved) => {

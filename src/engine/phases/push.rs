@@ -91,7 +91,7 @@ async fn refuse_secrets(story: &Story<'_>) -> Result<(), Halt> {
         story.run.workflow().secret_allow_list.iter().flat_map(|pattern| Glob::new(pattern));
     let allowed = GlobSet::new(patterns).unwrap_or_default();
     let (secrets, prefix, base) =
-        (story.run.office.herald.secrets(), story.repo().prefix(), story.base_commit());
+        (&story.run.office.herald.secrets, story.repo().prefix(), story.base_commit());
     let mut found = BTreeSet::new();
     let scan = |path: &Path, line: &str| {
         if let Some(kind) = secrets.find(path, line)

@@ -106,7 +106,7 @@ impl Story<'_> {
         let (office, home) = (self.run.office, &self.run.site.home);
         let folder = home.story_logs(&self.key).join(home.new_step_log(&self.key, activity)?);
         let mut log = BufWriter::new(File::create(folder.join(TRANSCRIPT_FILE))?);
-        let (secrets, mut excerpt, mut logged) = (office.herald.secrets(), Excerpt::new(), 0);
+        let (secrets, mut excerpt, mut logged) = (&office.herald.secrets, Excerpt::new(), 0);
         let mut redactor = secrets.line_by_line();
         let mut on_line = |_, line: &str| {
             let Some(line) = redactor.redact(line) else { return Flow::Continue };

@@ -65,6 +65,14 @@ fn a_story_cannot_change_the_settings_of_its_own_run() {
 }
 
 #[test]
+fn an_agent_named_by_a_relative_path_is_found_from_any_folder() {
+    let sandbox = local(1);
+    let kit = sandbox.path("kit").display().to_string();
+    sandbox.write_script("tools/agent", &format!("exec sh '{kit}/agent.sh' '{kit}'"));
+    sandbox.set("agent.command", ["tools/agent"]).run(&["-C", "tools", "epic-4", "--yes"]).exits(0);
+}
+
+#[test]
 fn notify_command_hears_of_merges_and_the_halt_and_may_fail() {
     let sandbox = local(2);
     sandbox.set("workflow.notify_command", "cat >>../news; exit 1");

@@ -1,174 +1,26 @@
-//! What must hold before the first token is spent. `doctor` shows these same checks.
+//! Checks on the repository, the remote and the forge.
 
-use std::cell::RefCell;
+use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
-use futures_util::future::join_all;
-use serde::Serialize;
-
-use super::World;
-use super::backoff::Backoff;
-use super::crew::{Crew, Missing};
-use super::halt::{Condition, Halt};
-use super::herald::Herald;
-use super::run::{BRIEF_TRIES, Office, Site, retry};
-use super::upstream::Upstream;
-use crate::agent::Unavailable;
+use super::{Checklist, Problem};
+use crate::engine::World;
+use crate::engine::backoff::Backoff;
+use crate::engine::run::{BRIEF_TRIES, Site, retry};
+use crate::engine::upstream::Upstream;
 use crate::forge::local::Local;
 use crate::forge::{self, Forge, ForgeError, Location};
 use crate::git::{GitError, OLDEST_VERSION, Push, Repo};
-use crate::project::{DevMethod, Need};
-use crate::settings::Role;
+use crate::settings::ForgeKind;
 use crate::state::Home;
 
-pub(super) const AGENT: &str = "agent";
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Diagnosis {
-    pub subject: &'static str,
-    /// What was found, or what is wrong.
-    pub outcome: Result<String, Problem>,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Problem {
-    pub cause: String,
-    pub hint: String,
-}
-
-impl Problem {
-    pub(super) fn new(cause: impl ToString, hint: impl Into<String>) -> Self {
-        Self { cause: cause.to_string(), hint: hint.into() }
-    }
-}
-
-/// Makes every check that does not depend on one that failed.
-pub async fn diagnose(world: &World) -> Vec<Diagnosis> {
-    let herald = Herald::new(world);
-    let crew = Crew::gather(world, &world.supervisor, &herald.secrets());
-    let repo = Repo::discover(&world.project.root, &world.env, &world.supervisor).await;
-    inspect(world, &herald, &crew, repo, None).await.0
-}
-
-pub(super) async fn require<'a>(
-    office: &'a Office<'a>,
-    repo: Result<Repo, GitError>,
-    base: Option<String>,
-) -> Result<(Site, &'a Crew), Halt> {
-    let (diagnoses, site) = inspect(office.world, &office.herald, &office.crew, repo, base).await;
-    let mut problems =
-        diagnoses.into_iter().filter_map(|found| Some((found.subject, found.outcome.err()?)));
-    let Some((subject, Problem { cause, hint })) = problems.next() else {
-        return site
-            .zip(office.crew.as_ref().ok())
-            .ok_or_else(|| Condition::Preflight("see `bmad-dev-loop doctor`".into()).into());
-    };
-    let others: Vec<String> =
-        problems.map(|(_, problem)| format!("also: {}; {}", problem.cause, problem.hint)).collect();
-    let condition =
-        if subject == AGENT { Condition::NoSubagents(cause) } else { Condition::Preflight(cause) };
-    Err(condition.remedy(hint).evidence(others.join("\n")))
-}
-
-async fn inspect(
-    world: &World,
-    herald: &Herald<'_>,
-    crew: &Result<Crew, Missing>,
-    repo: Result<Repo, GitError>,
-    base: Option<String>,
-) -> (Vec<Diagnosis>, Option<Site>) {
-    let list = || Checklist { world, herald, found: RefCell::default() };
-    let (agents, site) = (list(), list());
-    let ((), ready) = tokio::join!(agents.agents(crew), site.site(repo, base));
-    ([agents.found.take(), site.found.take()].concat(), ready)
-}
-
-struct Checklist<'a> {
-    world: &'a World,
-    herald: &'a Herald<'a>,
-    found: RefCell<Vec<Diagnosis>>,
-}
-
 impl Checklist<'_> {
-    /// Notes a check's outcome, and hands on what it found.
-    fn note<T>(&self, subject: &'static str, outcome: Result<(T, String), Problem>) -> Option<T> {
-        let (value, outcome) = match outcome {
-            Ok((value, found)) => (Some(value), Ok(found)),
-            Err(Problem { cause, hint }) => {
-                (None, Err(Problem { cause: self.herald.clean(&cause), hint }))
-            }
-        };
-        self.found.borrow_mut().push(Diagnosis { subject, outcome });
-        value
-    }
-
-    fn check(&self, subject: &'static str, outcome: Result<String, Problem>) -> Option<()> {
-        self.note(subject, outcome.map(|found| ((), found)))
-    }
-
-    async fn agents(&self, crew: &Result<Crew, Missing>) {
-        let crew = match crew {
-            Ok(crew) => crew,
-            Err(missing) => {
-                self.check(missing.subject, Err(missing.problem.clone()));
-                return;
-            }
-        };
-        let check = async |role| {
-            let checked = crew.agent(role).check().await.map_err(Problem::from);
-            checked.map(|()| format!("{} is ready", crew.agent(role).kind()))
-        };
-        for outcome in join_all(crew.distinct().map(check)).await {
-            self.check(AGENT, outcome);
-        }
-        self.check("dev method", self.dev_method(crew));
-        let workflow = &self.world.settings.workflow;
-        if workflow.max_cost_usd.is_some() || workflow.max_tokens.is_some() {
-            self.check("budget", self.budget(crew));
-        }
-    }
-
-    fn dev_method(&self, crew: &Crew) -> Result<String, Problem> {
-        if let DevMethod::BuildAuto(skill) = &crew.dev_method {
-            let World { project, env, .. } = self.world;
-            for need in project.build_auto_needs(skill) {
-                let (what, remedy) = match need {
-                    Need::Program(program) if env.which(program).is_some() => continue,
-                    Need::Program(program) => (program, format!("install {program}")),
-                    Need::Missing { what, remedy } => (what, remedy.to_owned()),
-                };
-                return Err(Problem::new(format!("bmad-build-auto needs {what}"), remedy));
-            }
-        }
-        Ok(crew.dev_method.to_string())
-    }
-
-    /// A cap that nothing reports on would never be reached.
-    fn budget(&self, crew: &Crew) -> Result<String, Problem> {
-        let workflow = &self.world.settings.workflow;
-        for agent in Role::ALL.map(|role| crew.agent(role)) {
-            let (unreported, setting) = match agent.meters() {
-                meters if workflow.max_cost_usd.is_some() && !meters.cost => {
-                    ("cost", "max_cost_usd")
-                }
-                meters if workflow.max_tokens.is_some() && !meters.tokens => {
-                    ("tokens", "max_tokens")
-                }
-                _ => continue,
-            };
-            let cause = format!(
-                "`{setting}` is set, but the {} agent does not report {unreported}",
-                agent.kind()
-            );
-            return Err(Problem::new(
-                cause,
-                format!("remove `{setting}`, or choose an agent that does"),
-            ));
-        }
-        Ok("every agent reports what the caps need".to_owned())
-    }
-
-    async fn site(&self, repo: Result<Repo, GitError>, base: Option<String>) -> Option<Site> {
+    pub(super) async fn site(
+        &self,
+        repo: Result<Repo, GitError>,
+        base: Option<String>,
+    ) -> Option<Site> {
         let repo = self.note("repository", repository(repo).await)?;
         let home = Home::new(repo.common_dir(), repo.prefix());
         let can_commit = self.check("commits", can_commit(&repo).await);
@@ -199,7 +51,7 @@ impl Checklist<'_> {
             }
             Location::Hosted(hosted) => {
                 let connection = self.briefly(async || parts.forge(&hosted, env).await).await?;
-                self.herald.add_secret(&connection.token);
+                self.herald.secrets.add(&connection.token);
                 (connection.forge, Some(settings.forge.remote.clone()))
             }
         };
@@ -297,7 +149,7 @@ impl Checklist<'_> {
         };
         let changed = repo.changed_paths(&repo.merge_base(&local, tip).await?, &local).await?;
         let carried = project.carried_folders();
-        let is_carried = |path: &std::path::Path| {
+        let is_carried = |path: &Path| {
             project.is_planning_file(path) || carried.iter().any(|folder| path.starts_with(folder))
         };
         let Some(code) =
@@ -324,7 +176,7 @@ impl Checklist<'_> {
     ) -> Result<T, Problem> {
         let backoff =
             Backoff::for_forge(self.world.settings.workflow.ci_poll_interval, BRIEF_TRIES);
-        let announce = |cause: &str, pause: std::time::Duration| {
+        let announce = |cause: &str, pause: Duration| {
             self.herald.warn(None, format!("{cause}; trying again in {} s", pause.as_secs()));
         };
         Ok(retry(backoff, announce, call).await?)
@@ -332,10 +184,10 @@ impl Checklist<'_> {
 }
 
 /// Works out the forge from the settings and the remote, without the network.
-pub(super) async fn locate(world: &World, repo: &Repo) -> Result<Location, Problem> {
+pub async fn locate(world: &World, repo: &Repo) -> Result<Location, Problem> {
     let settings = &world.settings.forge;
     let url = repo.remote_url(&settings.remote).await?;
-    if url.is_none() && settings.kind != crate::settings::ForgeKind::Local {
+    if url.is_none() && settings.kind != ForgeKind::Local {
         // Merging locally would be a surprise in a project that does have a remote.
         if let Some(other) = repo.remotes().await?.first() {
             let hint = format!("set `remote = \"{other}\"` or `kind = \"local\"` under [forge]");
@@ -375,27 +227,4 @@ async fn can_commit(repo: &Repo) -> Result<String, Problem> {
     let hint = "unlock your signing key in its agent, or set `git config commit.gpgSign false`";
     signed.map_err(|error| Problem::new(format!("git cannot sign commits: {error}"), hint))?;
     Ok("git can commit".to_owned())
-}
-
-impl From<Unavailable> for Problem {
-    fn from(Unavailable { cause, hint }: Unavailable) -> Self {
-        Self { cause, hint }
-    }
-}
-
-impl From<GitError> for Problem {
-    fn from(error: GitError) -> Self {
-        Self::new(error, "correct what git reports")
-    }
-}
-
-impl From<ForgeError> for Problem {
-    fn from(error: ForgeError) -> Self {
-        match error {
-            ForgeError::Refused { cause, hint } => Self { cause, hint },
-            ForgeError::Transient { cause, .. } => {
-                Self::new(cause, "check the network, and the forge's status")
-            }
-        }
-    }
 }
