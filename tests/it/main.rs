@@ -5,8 +5,10 @@ mod cli_reference;
 mod commands;
 #[path = "../contract/mod.rs"]
 mod contract;
+mod crash_sweep;
 mod demo;
 mod engine;
 mod forge;
 mod plan;
 mod process;
+mod simulation;
