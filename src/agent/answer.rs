@@ -1,10 +1,9 @@
 //! Tells an agent how to hand in its answer, and gets that answer into the result file.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -49,9 +48,7 @@ pub fn find(message: &str) -> Option<&str> {
 
 /// Writes the result file, whole or not at all.
 pub fn save(file: &Path, answer: &str, secrets: &Secrets) -> io::Result<()> {
-    let mut file = AtomicWriteFile::open(file)?;
-    file.write_all(redact(answer, secrets).as_bytes())?;
-    file.commit()
+    crate::files::write_durably(file, redact(answer, secrets).as_bytes())
 }
 
 /// Whether an agent that writes the result file itself has finished doing so.

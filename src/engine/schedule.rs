@@ -7,8 +7,8 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::Notify;
 
 use super::halt::{Condition, Halt};
-use super::phases;
 use super::run::Run;
+use super::{phases, worktree};
 use crate::state::StopRequest;
 
 /// A HALT, and the story that it befell.
@@ -27,6 +27,7 @@ impl<T: Into<Halt>> From<T> for Stop {
 pub async fn deliver_all(run: &Run<'_>) -> Result<(), Stop> {
     let (mut next, total) =
         (run.ledger().state().current_index, run.ledger().state().stories.len());
+    worktree::make_all(run, total.saturating_sub(next)).await?;
     let (end, end_moved) = (Cell::new(total), Notify::new());
     let deliver = async |index| {
         let cut_off = async {

@@ -134,7 +134,9 @@ impl<'a> Sitting<'a> {
     /// A dry run: the plan, and a state file that says so.
     async fn rehearse(&self, start: Start, repo: Option<Repo>) -> Result<(), Stop> {
         let (office, is_new) = (self.office, matches!(start, Start::New(_)));
-        let state = State { dry_run: true, base: self.request.base.clone(), ..start.into_state()? };
+        let state = start.into_state()?;
+        let state =
+            State { dry_run: true, base: self.request.base.clone().or(state.base), ..state };
         office.herald.emit(Event::Planned(
             proposal::for_dry_run(office, repo, &state, !is_new).await.into(),
         ));

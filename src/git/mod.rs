@@ -14,7 +14,7 @@ pub use self::call::GitError;
 pub use self::history::{Commit, first_version};
 pub use self::objects::MergedTree;
 pub use self::refs::ref_component;
-pub use self::remote::Push;
+pub use self::remote::{ConfiguredUrl, Push};
 pub use self::worktree::{Change, Listing, Position, ignore_pattern};
 use crate::process::{Environment, Supervisor};
 

@@ -13,6 +13,12 @@ pub enum Push {
     Refused(String),
 }
 
+pub struct ConfiguredUrl {
+    pub remote: String,
+    pub url: String,
+    pub is_for_pushes: bool,
+}
+
 impl Repo {
     /// The URL that fetches use, after `insteadOf` rewriting.
     pub async fn remote_url(&self, remote: &str) -> Result<Option<String>> {
@@ -27,11 +33,19 @@ impl Repo {
         Ok(self.git(["remote"]).text().await?.lines().map(str::to_owned).collect())
     }
 
-    /// Push URLs that are set outright, which `pushInsteadOf` does not rewrite.
-    pub async fn explicit_push_urls(&self) -> Result<Vec<String>> {
-        let set = self.git(["config", "--get-regexp", r"^remote\..*\.pushurl$"]).text_if_found();
-        let set = set.await?.unwrap_or_default();
-        Ok(set.lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect())
+    /// Each remote's URLs as they are configured, before any rewriting.
+    pub async fn configured_urls(&self) -> Result<Vec<ConfiguredUrl>> {
+        let set = self.git(["config", "--get-regexp", r"^remote\..*\.(push)?url$"]).text_if_found();
+        let parse = |line: &str| {
+            let (key, url) = line.strip_prefix("remote.")?.split_once(' ')?;
+            let (remote, kind) = key.rsplit_once('.')?;
+            Some(ConfiguredUrl {
+                remote: remote.to_owned(),
+                url: url.to_owned(),
+                is_for_pushes: kind == "pushurl",
+            })
+        };
+        Ok(set.await?.unwrap_or_default().lines().filter_map(parse).collect())
     }
 
     /// `main`, or the remote's default branch where it has no `main`.

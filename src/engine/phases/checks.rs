@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use crate::engine::Event;
 use crate::engine::halt::Halt;
 use crate::engine::story::Story;
-use crate::engine::worktree::Worktree;
+use crate::engine::worktree::{FOR_CI, Worktree};
 use crate::forge::{Check, CheckState};
 use crate::state::Activity;
 
@@ -91,8 +91,7 @@ impl<'a> Watch<'a> {
         if command.trim().is_empty() || own_result(self.story, self.commit).is_some() {
             return Ok(());
         }
-        // One story is in CI at a time, so one checkout serves them all. No agent works in it.
-        let clean = Worktree::open(story.run, "ci").await?;
+        let clean = Worktree::open(story.run, FOR_CI).await?;
         clean.discard_for(self.commit).await?;
         clean.carry_in_included(story.run).await?;
         let outcome = match story.set_up(&clean).await? {

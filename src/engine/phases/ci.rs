@@ -1,5 +1,6 @@
 //! Phase 4: CI decides on the pushed commit.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use super::checks::{self, Watch};
@@ -8,7 +9,7 @@ use super::{Detour, pr, review};
 use crate::engine::halt::Condition;
 use crate::engine::story::Story;
 use crate::forge::verdict::{Verdict, judge};
-use crate::forge::{CheckState, Pull};
+use crate::forge::{Check, CheckState, Pull};
 use crate::state::{Record, StoryStatus};
 
 /// Where a forge has CI, its first check gets this many settling times to appear.
@@ -36,16 +37,20 @@ pub async fn gate(story: &Story<'_>) -> Result<Green, Detour> {
         record.ci_attempts = next_attempt(record);
     })?;
     let commit = story.head();
+    let is_ci_over = Cell::new(false);
     let approval = async {
         review::judge(story).await?;
-        if story.record().is_approved() { Ok(()) } else { Err(Detour::Findings) }
+        if story.record().is_approved() { Ok(is_ci_over.get()) } else { Err(Detour::Findings) }
     };
     // Whatever CI says, a review that is under way is worth finishing.
     let verdict = async {
-        Ok(Watch::run(story, &commit, async |watch| await_green(story, watch).await).await)
+        let pull = Watch::run(story, &commit, async |watch| await_green(story, watch).await).await;
+        is_ci_over.set(true);
+        Ok(pull)
     };
-    let ((), pull) = tokio::try_join!(biased; approval, verdict)?;
-    Ok(Green { commit, pull: pull? })
+    let (has_outlasted_ci, pull) = tokio::try_join!(biased; approval, verdict)?;
+    let green = Green { commit, pull: pull? };
+    if has_outlasted_ci { confirm(story, green).await } else { Ok(green) }
 }
 
 /// Renews the proof after a wait, in which a person may have pushed or a check turned red.
@@ -66,7 +71,7 @@ fn required_checks(story: &Story<'_>) -> Vec<String> {
 }
 
 async fn await_green(story: &Story<'_>, watch: &Watch<'_>) -> Result<Pull, Detour> {
-    let required = required_checks(story);
+    let (required, mut announced) = (required_checks(story), None);
     loop {
         let pull = pr::follow(story).await?;
         // Taken before the checks are read, so that a slow answer cannot pass for a settled one.
@@ -95,11 +100,25 @@ async fn await_green(story: &Story<'_>, watch: &Watch<'_>) -> Result<Pull, Detou
                 return Err(Condition::NoChecks(story.subject()).remedy(remedy).into());
             }
         };
+        let reason = why_idle(&checks).filter(|_| !settled);
+        if let Some(reason) = reason.filter(|&reason| announced != Some(reason)) {
+            story.run.announce_wait(&story.key, reason.to_owned(), unsettled);
+        }
+        announced = reason;
         if !watch.tick(Some(unsettled).filter(|_| !settled)).await {
             let halt = Condition::CiTimeout(story.subject())
                 .remedy("see why CI has not finished, or raise `ci_timeout_minutes`");
             return Err(halt.evidence(format!("still waiting for {}", awaited.join(", "))).into());
         }
+    }
+}
+
+/// A running check explains a wait by itself.
+fn why_idle(checks: &[Check]) -> Option<&'static str> {
+    match checks {
+        [] => Some("for the first check to appear"),
+        _ if checks.iter().any(|check| check.state == CheckState::Pending) => None,
+        _ => Some("in case more checks appear"),
     }
 }
 

@@ -14,6 +14,8 @@ use crate::state::{Activity, StoryStatus};
 
 /// A merge queue runs CI for the pull requests ahead of ours too.
 const QUEUE_TIMEOUTS: u32 = 8;
+/// The reason for an ejection that is a veto, not a failure.
+const BY_A_PERSON: &str = "manual";
 
 pub async fn merge(story: &Story<'_>, green: Green) -> Result<(), Detour> {
     let (workflow, pull) = (story.run.workflow(), green.pull());
@@ -121,6 +123,10 @@ async fn follow_queue(story: &Story<'_>, number: u64) -> Result<(), Detour> {
             Queue::Absent => return Ok(()),
             Queue::Ejected { reason, failed } => {
                 story.update(|record| record.work.merge_requested = None)?;
+                if reason.eq_ignore_ascii_case(BY_A_PERSON) {
+                    let cause = "someone took it out of the merge queue".to_owned();
+                    return Err(refused(story, cause, "find out why".into()));
+                }
                 let ejected = Some(format!("ejected from the merge queue: {reason}"));
                 return Err(Detour::Red(Red { failed, ejected, is_early: false }));
             }

@@ -13,6 +13,7 @@ mod review;
 
 use std::time::Duration;
 
+use super::Event;
 use super::backoff::Backoff;
 use super::halt::{Condition, Halt};
 use super::run::Run;
@@ -49,6 +50,7 @@ pub async fn deliver(run: &Run<'_>, index: usize) -> Result<(), Halt> {
 async fn wait_for_turn(story: &Story<'_>) -> Result<(), Halt> {
     let mut follows = true;
     loop {
+        announce_turn(story);
         let is_turn = story.run.ledger().wait_for(|state| {
             let is_turn = state.resume_index() == Some(story.index);
             (is_turn || follows && is_built_on_stale_work(state, story.index)).then_some(is_turn)
@@ -60,6 +62,14 @@ async fn wait_for_turn(story: &Story<'_>) -> Result<(), Halt> {
         follows = story.rebase(story.foundation().await?).await?.is_ok();
         review::review(story).await?;
     }
+}
+
+fn announce_turn(story: &Story<'_>) {
+    let state = story.run.ledger().state();
+    let before = state.stories[state.current_index.min(story.index)..story.index].iter();
+    let Some(ahead) = before.rev().find(|record| !record.is_merged()) else { return };
+    let reason = format!("for {} to merge", ahead.key);
+    story.run.emit(Event::Waiting { key: story.key.clone(), reason, until: None });
 }
 
 /// Why an attempt to land did not end in our own merge.

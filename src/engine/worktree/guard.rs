@@ -2,30 +2,29 @@
 
 use std::{fs, io};
 
-use super::{Worktree, remove_if_present};
+use super::Worktree;
+use super::luggage::EXCLUDES;
 use crate::engine::halt::Halt;
+use crate::files::remove_if_present;
+use crate::git::ConfiguredUrl;
 
 const CONFIG: &str = "dev-loop.config";
 const NO_PUSH: &str = "dev-loop-no-push.config";
+const NOWHERE: &str = r#""only-the-loop-pushes://""#;
 
 impl Worktree {
     /// Makes `git push` fail in this worktree, and nowhere else, until [`Self::allow_pushes`].
     pub async fn forbid_pushes(&self) -> Result<(), Halt> {
-        let mut config =
-            String::from("[url \"only-the-loop-pushes://\"]\n\tpushInsteadOf = \"\"\n");
-        for url in self.git.explicit_push_urls().await? {
-            config += &format!("\tinsteadOf = {}\n", quoted(&url));
-        }
-        Ok(fs::write(self.private(NO_PUSH), config)?)
+        Ok(fs::write(self.private(NO_PUSH), dead_ends(&self.git.configured_urls().await?))?)
     }
 
     pub fn allow_pushes(&self) -> io::Result<()> {
         remove_if_present(&self.private(NO_PUSH))
     }
 
-    /// Gives this worktree settings of its own: the ignore file `excludes`, and the push guard.
-    pub(super) async fn configure(&self, excludes: &std::path::Path) -> Result<(), Halt> {
-        let excludes = quoted(&excludes.to_string_lossy());
+    /// Gives this worktree settings of its own: its ignore file, and the push guard.
+    pub(super) async fn configure(&self) -> Result<(), Halt> {
+        let excludes = quoted(&self.private(EXCLUDES).to_string_lossy());
         let config =
             format!("[core]\n\texcludesFile = {excludes}\n[include]\n\tpath = {NO_PUSH}\n");
         if fs::read_to_string(self.private(CONFIG)).is_ok_and(|present| present == config) {
@@ -37,6 +36,19 @@ impl Worktree {
         self.git.set_config(&key, &format!("worktrees/{name}/{CONFIG}")).await?;
         Ok(fs::write(self.private(CONFIG), config)?)
     }
+}
+
+/// The configuration that sends every push nowhere. A user's own `pushInsteadOf` would outrank
+/// ours, so each remote also gets a push URL, or has the one that it has rewritten.
+fn dead_ends(urls: &[ConfiguredUrl]) -> String {
+    let mut config = format!("[url {NOWHERE}]\npushInsteadOf = \"\"\n");
+    for ConfiguredUrl { remote, url, is_for_pushes } in urls {
+        config += &match is_for_pushes {
+            true => format!("[url {NOWHERE}]\ninsteadOf = {}\n", quoted(url)),
+            false => format!("[remote {}]\npushurl = {NOWHERE}\n", quoted(remote)),
+        };
+    }
+    config
 }
 
 /// Whether `HEAD` has moved on from `start` by making commits and in no other way. If so, the files

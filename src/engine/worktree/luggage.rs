@@ -2,20 +2,21 @@
 //! skills, and what `.worktreeinclude` lists. They are carried in, and kept out of commits.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Worktree, remove_if_present};
+use super::Worktree;
 use crate::engine::halt::Halt;
 use crate::engine::run::Run;
-use crate::git::{Listing, ignore_pattern};
+use crate::files::{copy, remove_if_present, write_durably};
+use crate::git::{Change, Listing, ignore_pattern};
 use crate::project::DevMethod;
 
 const MANIFEST: &str = "dev-loop-luggage.json";
-const EXCLUDES: &str = "dev-loop-excludes";
+pub(super) const EXCLUDES: &str = "dev-loop-excludes";
 
 #[derive(Default, PartialEq, Clone, Serialize, Deserialize)]
 struct Manifest {
@@ -164,7 +165,7 @@ impl Worktree {
     }
 
     /// Uncommitted changes that are somebody's work.
-    pub async fn edits(&self) -> Result<Vec<crate::git::Change>, Halt> {
+    pub async fn edits(&self) -> Result<Vec<Change>, Halt> {
         let manifest = self.manifest();
         let is_as_carried = |path: &PathBuf| {
             let carried = manifest.carried.get(path);
@@ -212,10 +213,10 @@ impl Worktree {
         let manifest = serde_json::to_vec(manifest).map_err(io::Error::other)?;
         for (name, bytes) in [(EXCLUDES, excludes), (MANIFEST, manifest)] {
             if fs::read(self.private(name)).ok().as_ref() != Some(&bytes) {
-                crate::files::write_durably(&self.private(name), &bytes)?;
+                write_durably(&self.private(name), &bytes)?;
             }
         }
-        self.configure(&self.private(EXCLUDES)).await
+        Ok(())
     }
 }
 
@@ -239,23 +240,4 @@ async fn global_excludes(run: &Run<'_>) -> Result<PathBuf, Halt> {
     let home = || Path::new(env.get("HOME").unwrap_or_default()).join(".config");
     let default = env.get("XDG_CONFIG_HOME").map_or_else(home, PathBuf::from).join("git/ignore");
     Ok(run.site.repo.config("core.excludesFile", "path").await?.map_or(default, PathBuf::from))
-}
-
-/// Replaces `to` whole or not at all. A symlink is copied as a symlink.
-pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
-    let folder = to.parent().unwrap_or(to);
-    let scratch = to.with_added_extension("dev-loop-copy");
-    let attempt = || {
-        fs::create_dir_all(folder)?;
-        remove_if_present(&scratch)?;
-        match fs::read_link(from) {
-            Ok(target) => symlink(target, &scratch)?,
-            Err(_) => drop(fs::copy(from, &scratch)?),
-        }
-        fs::rename(&scratch, to)
-    };
-    attempt().map_err(|error| {
-        let _ = fs::remove_file(&scratch);
-        io::Error::new(error.kind(), format!("cannot copy to {}: {error}", to.display()))
-    })
 }

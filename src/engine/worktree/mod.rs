@@ -7,18 +7,19 @@ mod setup;
 use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 pub use self::guard::only_committed;
-pub use self::luggage::{copy, edited_by_user};
+pub use self::luggage::edited_by_user;
 pub use self::setup::setup_for;
 use super::halt::Halt;
 use super::run::Run;
 use crate::git::{Repo, ref_component};
 use crate::state::{Home, State};
 
+/// The worktree of `ci_command`. One story is in CI at a time, so it serves them all.
+pub const FOR_CI: &str = "ci";
 /// Exists while the files are between two commits, and so are nobody's work.
 const MOVING: &str = "dev-loop-moving";
 
@@ -50,25 +51,42 @@ pub async fn folder_for(repo: &Repo, all_worktrees: &Path, state: &State) -> Res
     }
 }
 
+/// Makes the run's worktrees while nothing else is going on. Git does not wait for the lock on its
+/// configuration, and any command that lists worktrees fails on one that is half made.
+pub async fn make_all(run: &Run<'_>, stories: usize) -> Result<(), Halt> {
+    let slots = (1..=stories.min(run.workflow().jobs)).map(|slot| slot.to_string());
+    let has_own_check = stories > 0 && !run.workflow().ci_command.trim().is_empty();
+    for name in slots.chain(has_own_check.then(|| FOR_CI.to_owned())) {
+        Worktree::open(run, &name).await?;
+    }
+    Ok(())
+}
+
 impl Worktree {
     /// Opens the worktree called `name`, making it if need be. A new one is empty until moved.
     pub async fn open(run: &Run<'_>, name: &str) -> Result<Self, Halt> {
-        let (repo, dir) = (&run.site.repo, run.worktrees.join(name));
-        if let Some(worktree) = Self::existing(repo, &dir).await {
-            worktree.git.clear_own_locks(None);
-            worktree.allow_pushes()?;
-            return Ok(worktree);
-        }
+        let dir = run.worktrees.join(name);
+        let worktree = match Self::existing(&run.site.repo, &dir).await {
+            Some(worktree) => worktree,
+            None => Self::make(run, &dir).await?,
+        };
+        worktree.git.clear_own_locks(None);
+        worktree.allow_pushes()?;
+        worktree.configure().await?;
+        Ok(worktree)
+    }
+
+    async fn make(run: &Run<'_>, dir: &Path) -> Result<Self, Halt> {
         if dir.exists() {
             let aside = dir.with_extension(format!("orphaned-{}", run.now().as_second()));
-            fs::rename(&dir, &aside)?;
+            fs::rename(dir, &aside)?;
             let text = format!("moved a worktree that git no longer knows to {}", aside.display());
             run.office.herald.warn(None, text);
         }
         fs::create_dir_all(&run.worktrees)?;
-        let upstream = &run.site.upstream;
-        repo.add_worktree(&dir, &upstream.base_ref()).await?;
-        Ok(Self::new(repo, repo.at(&dir).await?))
+        let repo = &run.site.repo;
+        repo.add_worktree(dir, &run.site.upstream.base_ref()).await?;
+        Ok(Self::new(repo, repo.at(dir).await?))
     }
 
     pub async fn existing(repo: &Repo, dir: &Path) -> Option<Self> {
@@ -130,11 +148,4 @@ impl Worktree {
     fn private(&self, name: &str) -> PathBuf {
         self.git.git_dir().join(name)
     }
-}
-
-fn remove_if_present(path: &Path) -> io::Result<()> {
-    fs::remove_file(path).or_else(|error| match error.kind() {
-        io::ErrorKind::NotFound => Ok(()),
-        _ => Err(error),
-    })
 }

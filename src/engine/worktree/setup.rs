@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Worktree;
 use crate::engine::halt::Halt;
 use crate::engine::run::Run;
+use crate::files::remove_if_present;
 use crate::project::setup;
 
 const LAST_SETUP: &str = "dev-loop-setup";
@@ -41,7 +42,7 @@ impl Worktree {
         if fs::read_to_string(self.private(LAST_SETUP)).is_ok_and(|last| last == fingerprint) {
             return Ok(Ok(()));
         }
-        super::remove_if_present(&self.private(LAST_SETUP))?;
+        remove_if_present(&self.private(LAST_SETUP))?;
 
         let (before, folders_before) =
             (self.git.changes(&[]).await?, self.git.untracked_roots().await?);

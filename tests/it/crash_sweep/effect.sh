@@ -1,6 +1,7 @@
 #!/bin/sh
-# Names each external effect of the loop, and kills the loop at the one that the sweep has chosen.
-# $SWEEP is a folder, and $SWEEP_TARGET is such as "after git push 2".
+# Names each external effect of the loop, and strikes at the one that the sweep has chosen.
+# $SWEEP is a folder, and $SWEEP_TARGET is such as "after git push 2". The blow is to fill the disk
+# at $SWEEP_DISK if that is set, and otherwise to kill the loop.
 
 # Sets $effect to the words given and their count. No two processes get the same count.
 name_effect() {
@@ -13,11 +14,16 @@ name_effect() {
 
 is_target() { [ "$1 $effect" = "$SWEEP_TARGET" ]; }
 
-# Ends the caller too, so that an effect that has not happened never does.
-crash() {
+# A kill ends the caller too, so that an effect that has not happened never does.
+strike() {
+    : >"$SWEEP/struck"
+    if [ -n "${SWEEP_DISK:-}" ]; then
+        cat /dev/zero >>"$SWEEP_DISK/ballast" 2>/dev/null
+        return 0
+    fi
     until read -r pid <"$SWEEP/pid"; do sleep 0.01; done
     kill -9 "$pid"
     exit 137
 }
 
-brink() { if is_target "$1"; then crash; fi; }
+brink() { if is_target "$1"; then strike; fi; }

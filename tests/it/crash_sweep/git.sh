@@ -18,11 +18,13 @@ cat-file* | check-* | config* | diff* | for-each-ref* | hash-object* | log* | ls
 esac
 
 name_effect "git $command"
-if is_target before; then
+if is_target before && [ -f .git ] && [ -z "${SWEEP_DISK:-}" ]; then
     # In the loop's own worktrees, also leave the lock that a power cut would.
-    if [ -f .git ]; then : >"$("$SWEEP_GIT" rev-parse --git-path index.lock)"; fi
-    crash
+    : >"$("$SWEEP_GIT" rev-parse --git-path index.lock)"
 fi
+brink before
 is_target after || exec "$SWEEP_GIT" "$@"
 "$SWEEP_GIT" "$@"
-crash
+code=$?
+strike
+exit $code

@@ -1,4 +1,4 @@
-//! One run in a dirty checkout, killed at one point, and what must hold afterwards.
+//! One run in a dirty checkout, struck at one point, and what must hold afterwards.
 
 use std::fs;
 use std::path::Path;
@@ -6,6 +6,7 @@ use std::path::Path;
 use testkit::github::{GitHub, Job, Moment, Then};
 use testkit::{BOARD, Outcome, STATE, Sandbox};
 
+use super::disk::Disk;
 use crate::simulation::checkout::{Checkout, rows_done};
 
 const EFFECT: &str = include_str!("effect.sh");
@@ -13,8 +14,15 @@ const CHECKOUT: Checkout = Checkout::Dirty;
 /// Story 4-1 also takes these steps, beyond every story's dev and review.
 const REWORK: [&str; 4] = ["review-fix 4-1", "review 4-1", "ci-fix 4-1", "review 4-1"];
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Blow {
+    Kill,
+    FullDisk,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
+    pub blow: Blow,
     /// On the stand-in GitHub, or else on the local forge.
     pub hosted: bool,
     pub jobs: usize,
@@ -24,6 +32,7 @@ pub struct Setup {
 pub struct Trial {
     setup: Setup,
     github: Option<GitHub>,
+    disk: Option<Disk>,
     sandbox: Sandbox,
 }
 
@@ -43,7 +52,11 @@ impl Trial {
         fs::create_dir_all(sandbox.path("sweep/effects")).unwrap();
         sandbox.set_env("SWEEP", sandbox.path("sweep").to_str().unwrap());
         sandbox.on("*", &format!("{EFFECT}{}", include_str!("agent.sh")));
-        Self { setup, github, sandbox }
+        let disk = (setup.blow == Blow::FullDisk).then(|| Disk::mount(&sandbox));
+        if let Some(disk) = &disk {
+            sandbox.set_env("SWEEP_DISK", disk.dir.to_str().unwrap());
+        }
+        Self { setup, github, disk, sandbox }
     }
 
     /// The effects of a run that is left alone, such as `git push 2`.
@@ -58,21 +71,28 @@ impl Trial {
         effects
     }
 
-    /// Returns whether the loop reached the point, and was killed there.
-    pub fn crash_and_resume(&self, point: &str) -> bool {
+    /// Returns whether the loop reached the point, and was struck there.
+    pub fn strike_and_resume(&self, point: &str) -> bool {
         let first = self.run_until(point);
-        let was_killed = first.code.is_none();
-        if was_killed {
+        let was_struck = self.sandbox.path("sweep/struck").exists();
+        if let Some(disk) = &self.disk {
+            disk.free();
+        }
+        // The last writes can fit on a full disk.
+        if first.code != Some(0) {
+            let (code, status) = match self.setup.blow {
+                Blow::Kill => (None, &["in_progress"][..]),
+                Blow::FullDisk => (Some(1), &["in_progress", "blocked"][..]),
+            };
+            assert!(was_struck && first.code == code, "{}", first.text());
             CHECKOUT.assert_intact(&self.sandbox, self.setup.stories);
             if self.sandbox.repo.join(STATE).exists() {
-                assert_eq!(self.sandbox.state()["status"], "in_progress");
+                assert!(status.contains(&self.sandbox.state()["status"].as_str().unwrap()));
             }
             self.sandbox.run_epic().exits(0);
-        } else {
-            first.exits(0);
         }
         self.assert_delivered();
-        was_killed
+        was_struck
     }
 
     fn run_until(&self, point: &str) -> Outcome {
@@ -98,6 +118,9 @@ impl Trial {
 
     fn watch_writes(&self, github: &GitHub, point: &str) {
         let (sweep, point, mut writes) = (self.sandbox.path("sweep"), point.to_owned(), Vec::new());
+        let mut strike = self.sandbox.program("sh", &sweep);
+        strike.args(["-c", &format!("{EFFECT}strike")]);
+        let then = if self.setup.blow == Blow::Kill { Then::HangUp } else { Then::Proceed };
         github.hook(move |moment, request| {
             if !request.writes() {
                 return Then::Proceed;
@@ -110,9 +133,8 @@ impl Trial {
             if format!("{when} {effect}") != point {
                 return Then::Proceed;
             }
-            let pid = fs::read_to_string(sweep.join("pid")).unwrap();
-            testkit::send_signal(pid.trim().parse().unwrap(), "KILL");
-            Then::HangUp
+            strike.status().unwrap();
+            then
         });
     }
 

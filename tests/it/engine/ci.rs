@@ -64,6 +64,23 @@ fn a_red_check_that_registers_late_is_seen() {
 }
 
 #[test]
+fn a_red_check_that_registers_during_the_review_of_a_fix_is_seen() {
+    const DELAY: Duration = Duration::from_millis(400);
+    let (sandbox, github) = hosted(1);
+    github.ci(|push| match push.nth {
+        1 => vec![Job::failing("test", "error")],
+        _ => vec![Job::passing("test"), Job::failing("slow", "error").late(DELAY)],
+    });
+    sandbox.on("review 4-1 2", "signal reviewing; await red; approve");
+    let running = sandbox.set("workflow.ci_max_retries", 2).spawn(&["epic-4", "--yes"]);
+    sandbox.await_signal("reviewing");
+    testkit::wait_until("the fix's checks", || github.pulls()[0].heads.len() == 2);
+    std::thread::sleep(DELAY);
+    sandbox.signal("red");
+    running.wait().halts("CI failures persisted").says("slow failed");
+}
+
+#[test]
 fn a_required_check_that_never_reports_is_not_green() {
     for by_setting in [true, false] {
         let (sandbox, github) = hosted(1);

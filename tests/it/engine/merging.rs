@@ -1,7 +1,7 @@
 //! Merging through lost answers, a moving base, protection rules and queues.
 
 use testkit::BOARD;
-use testkit::github::Fault;
+use testkit::github::{Fault, Outcome};
 
 use super::*;
 
@@ -146,6 +146,24 @@ fn a_merge_queue_is_followed_and_an_ejection_is_a_ci_failure() {
     sandbox.run_epic().exits(0);
     assert!(sandbox.prompt("ci-fix 4-1 1").contains("error: clash"));
     assert_eq!(github.merges()[0].by, "queue");
+}
+
+#[test]
+fn a_person_who_takes_a_pull_request_out_of_the_queue_is_not_overruled() {
+    let (sandbox, github) = hosted(1);
+    let queued = sandbox.signal_file("queued");
+    github.configure(|repo| repo.merge_queue = true).ci(move |push| {
+        if !push.merge_group {
+            return vec![Job::passing("test")];
+        }
+        std::fs::write(&queued, "").unwrap();
+        vec![Job::new("test", Outcome::Hang)]
+    });
+    let running = sandbox.spawn(&["epic-4", "--yes"]);
+    sandbox.await_signal("queued");
+    github.maintainer().dequeue(1);
+    running.wait().halts("someone took it out of the merge queue");
+    assert_eq!(sandbox.calls().len(), 2);
 }
 
 #[test]

@@ -99,3 +99,12 @@ fn worktrees_are_reused_and_spare_ones_removed() {
     assert_eq!([1, 2, 3].map(|slot| sandbox.worktree(slot).exists()), [true, false, false]);
     assert!(!sandbox.worktree(1).starts_with(&sandbox.repo));
 }
+
+#[test]
+fn the_users_own_push_rule_does_not_let_an_agent_push() {
+    let (sandbox, _github) = hosted(1);
+    let folder = sandbox.path("");
+    let folder = folder.to_str().unwrap();
+    sandbox.git(&["config", "--global", &format!("url.{folder}.pushInsteadOf"), folder]);
+    sandbox.on("dev", "git push origin HEAD:sneaked || usual").run_epic().exits(0);
+}

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use testkit::BOARD;
 use tokio::time::sleep;
 
-use super::ci::JOBS;
+use super::ci::{JOBS, Job};
 use super::dice::Fault;
 use super::forge::FAILED;
 use super::marks::{self, CODE, FLAW, Marks, SCRIBBLE, SHARED, SOUND};
@@ -145,10 +145,8 @@ impl Step<'_> {
         let defects: Vec<&str> = match errand {
             Errand::AnswerReview => vec![FLAW],
             Errand::FixCi(_) => {
-                let named = JOBS
-                    .iter()
-                    .filter(|(name, ..)| self.task.prompt.contains(&format!("/{name}/")));
-                named.filter_map(|&(_, defect, ..)| defect).collect()
+                let is_named = |job: &&Job| self.task.prompt.contains(&format!("/{}/", job.name));
+                JOBS.iter().filter(is_named).filter_map(|job| job.finds).collect()
             }
             Errand::Resolve(_) => {
                 marks::resolve_conflicts(self.task.dir, self.task.story);

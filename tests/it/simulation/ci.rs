@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::ops::Range;
 
 use bmad_dev_loop::forge::{Check, CheckState};
 use tokio::time::Instant;
@@ -10,12 +11,20 @@ use super::dice::Fault;
 use super::marks::{self, BUG, LATE_BUG};
 use super::stage::Stage;
 
-/// Each check, the defect that it finds, and the seconds until it appears and from then to its end.
+pub struct Job {
+    pub name: &'static str,
+    /// The defect that fails it.
+    pub finds: Option<&'static str>,
+    /// In seconds.
+    appears: Range<u64>,
+    takes: Range<u64>,
+}
+
 /// `late` often appears after the others have passed, though within the loop's settling time.
-pub const JOBS: [(&str, Option<&str>, [u64; 2], [u64; 2]); 3] = [
-    ("lint", None, [0, 3], [1, 20]),
-    ("test", Some(BUG), [0, 3], [5, 70]),
-    ("late", Some(LATE_BUG), [30, 55], [1, 90]),
+pub const JOBS: [Job; 3] = [
+    Job { name: "lint", finds: None, appears: 0..3, takes: 1..20 },
+    Job { name: "test", finds: Some(BUG), appears: 0..3, takes: 5..70 },
+    Job { name: "late", finds: Some(LATE_BUG), appears: 30..55, takes: 1..90 },
 ];
 
 #[derive(Default)]
@@ -68,7 +77,7 @@ impl Ci {
 }
 
 fn run(stage: &Stage, story: &str, commit: &str, job: usize) -> JobRun {
-    let (name, finds, [soonest, latest], [shortest, longest]) = JOBS[job];
+    let Job { name, finds, appears, takes } = &JOBS[job];
     let about = format!("{story}/{name}");
     let work = marks::of(story, &stage.origin.marks(commit));
     let is_defective = finds.is_some_and(|defect| !marks::unmended(&work, defect).is_empty());
@@ -80,8 +89,8 @@ fn run(stage: &Stage, story: &str, commit: &str, job: usize) -> JobRun {
         CheckState::Passed
     };
     let id = format!("{about}/{}", stage.dice.count(&about));
-    let appears = Instant::now() + stage.dice.duration(&format!("{id} appears"), soonest..latest);
-    let ends = appears + stage.dice.duration(&format!("{id} ends"), shortest..longest);
+    let appears = Instant::now() + stage.dice.duration(&format!("{id} appears"), appears.clone());
+    let ends = appears + stage.dice.duration(&format!("{id} ends"), takes.clone());
     stage.log(format_args!("ci: {id} on {commit:.7} will end {state:?}"));
-    JobRun { story: story.to_owned(), check: Check::new(id, name, state), appears, ends }
+    JobRun { story: story.to_owned(), check: Check::new(id, *name, state), appears, ends }
 }

@@ -4,6 +4,8 @@
 //! `SIMULATION_SEEDS` says how many seeds to run, and `SIMULATION_SEED` where to start. On its
 //! own, `SIMULATION_SEED` replays that one seed and prints all that happens.
 
+#![allow(clippy::print_stdout)]
+
 mod agent;
 pub mod checkout;
 mod ci;

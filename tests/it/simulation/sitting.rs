@@ -115,7 +115,7 @@ fn hear(stage: &Stage, event: &Event) {
             stage.log(format_args!("loop: {} {text}", key.as_deref().unwrap_or_default()));
         }
         Event::Waiting { key, reason, .. } => {
-            stage.log(format_args!("loop: {key} waits: {reason}"))
+            stage.log(format_args!("loop: {key} waits: {reason}"));
         }
         Event::Halted(ending) => {
             let HaltEntry { status, blocking_condition, .. } = &ending.halt;
