@@ -13,9 +13,19 @@ pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
 
 /// Drops terminal escapes, direction overrides and control characters other than newline and tab.
 pub fn plain(text: &str) -> String {
-    // The escape stripper eats tabs, so it only sees what lies between them.
-    let pieces: Vec<String> = text.split('\t').map(strip_ansi_escapes::strip_str).collect();
-    let mut plain = pieces.join("\t");
+    // The stripper eats tabs, and all that follows an escape which never ends, so it only sees what
+    // lies between tabs and line ends.
+    let is_gap = |c| matches!(c, '\t' | '\n');
+    let mut plain = String::with_capacity(text.len());
+    for piece in text.split_inclusive(is_gap) {
+        let (words, gap) = piece.split_at(piece.trim_end_matches(is_gap).len());
+        if words.contains('\x1b') {
+            plain += &strip_ansi_escapes::strip_str(words);
+        } else {
+            plain += words;
+        }
+        plain += gap;
+    }
     plain.retain(|c| matches!(c, '\n' | '\t') || !(c.is_control() || overrides_direction(c)));
     plain
 }
@@ -50,6 +60,11 @@ mod tests {
     fn plain_text_cannot_drive_a_terminal() {
         let hostile = "a\x1b[31m\tb\x1b]0;title\x07\r\n\u{9b}\u{202e}é";
         assert_eq!(plain(hostile), "a\tb\né");
+    }
+
+    #[test]
+    fn an_unfinished_escape_hides_no_later_line() {
+        assert_eq!(plain("a\x1b]0;title\nb\x1bPc\nd"), "a\nb\nd");
     }
 
     #[test]
