@@ -18,6 +18,7 @@ use std::rc::Rc;
 use regex::Regex;
 
 use crate::process::Environment;
+use crate::text;
 
 pub const REDACTED: &str = "[redacted]";
 
@@ -92,7 +93,7 @@ impl Secrets {
 
     /// The secret, if any, in a line that a commit adds to the file at `path`.
     pub fn find(&self, path: &Path, added_line: &str) -> Option<SecretKind> {
-        if self.is_own_token_in(added_line) {
+        if self.own.borrow().iter().any(|token| added_line.contains(token)) {
             Some(SecretKind::OwnToken)
         } else if private_key::is_in(path, added_line) {
             Some(SecretKind::PrivateKey)
@@ -101,11 +102,6 @@ impl Secrets {
         } else {
             dotenv::sets_a_secret(path, added_line).then_some(SecretKind::EnvValue)
         }
-    }
-
-    /// Whether the text holds the value of one of our own tokens.
-    pub fn is_own_token_in(&self, text: &str) -> bool {
-        self.own.borrow().iter().any(|token| text.contains(token))
     }
 
     /// The text with every secret replaced.
@@ -137,11 +133,13 @@ pub struct Redactor<'a> {
 impl Redactor<'_> {
     /// The line with every secret replaced, or `None` for the later lines of a private key.
     pub fn redact(&mut self, line: &str) -> Option<String> {
-        let mut line = self.key.redact(line)?;
+        // A colour code before or inside a secret would hide its shape.
+        let line = if line.contains('\x1b') { text::plain(line).into() } else { Cow::from(line) };
+        let mut line = self.key.redact(&line)?;
         for token in self.secrets.own.borrow().iter() {
             line = line.replace(token, REDACTED);
         }
-        Some(token::redact(&line))
+        Some(dotenv::redact(&token::redact(&line)))
     }
 }
 

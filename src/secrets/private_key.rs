@@ -18,6 +18,7 @@ const OPENINGS: &str = "MII[A-Za-z0-9+/]{2}[AQgw]IBA(?:AK|DA)|MH[cQ]CAQEEI|MI[GH
 
 /// More lines than the largest keys have.
 const MAX_LINES: usize = 250;
+const MIN_BODY_LINE: usize = 40;
 
 /// A header on a line of its own. Code that parses keys has it in quotes.
 static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^{BEGIN}$")));
@@ -50,6 +51,8 @@ pub struct Tracker {
     lines_left: usize,
     /// Whether the key's header was seen, or only its body.
     announced: bool,
+    /// Whether the last line was a long one of the body, which a short one may follow.
+    in_body: bool,
 }
 
 impl Tracker {
@@ -60,12 +63,13 @@ impl Tracker {
         if self.lines_left > 0 && !line.contains("-----") && self.continues(content, last_word) {
             self.lines_left =
                 if is_full_line(last_word) || self.announced { self.lines_left - 1 } else { 0 };
+            self.in_body = last_word.len() >= MIN_BODY_LINE;
             return None;
         }
         *self = Self::default();
         let line = ARMOUR.replace_all(line, |found: &Captures<'_>| {
             if found.name("open").is_some_and(|open| open.end() >= content.len()) {
-                *self = Self { lines_left: MAX_LINES, announced: true };
+                *self = Self { lines_left: MAX_LINES, announced: true, in_body: false };
             }
             REDACTED
         });
@@ -88,7 +92,9 @@ impl Tracker {
         let word = last_word.trim_start_matches('-');
         if self.announced {
             let fields = ["Proc-Type: ", "DEK-Info: ", "Version: ", "Comment: "];
-            is_base64(word) || fields.iter().any(|field| content.contains(field))
+            // Code goes on after a constant that holds a header, and is not to be dropped.
+            let fits = self.in_body || word.len() >= MIN_BODY_LINE || content.trim() == last_word;
+            (is_base64(word) && fits) || fields.iter().any(|field| content.contains(field))
         } else {
             is_base64(word) && (is_full_line(word) || word.ends_with('='))
         }

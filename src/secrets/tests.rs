@@ -47,6 +47,10 @@ fn real_looking_secrets_are_found() {
             "export API_KEY=\"k9f2m1x7q4\" # live".into(),
             SecretKind::EnvValue,
         ),
+        (".env", "STRIPE_SECRET_LIVE=k9f2m1x7q4".into(), SecretKind::EnvValue),
+        (".env", "SITE_PASSWORD=k9f2m1x7q4".into(), SecretKind::EnvValue),
+        (".env", format!("AWS_SECRET_ACCESS_KEY=/{}", random(39, 1)), SecretKind::EnvValue),
+        (".env", format!("HOOK=https://chat.invalid/{}", random(24, 1)), SecretKind::EnvValue),
         ("prod.env", "DB=postgres://app:k9f2m1x7@db.shop.invalid/app".into(), SecretKind::EnvValue),
     ];
     for (path, line, kind) in cases {
@@ -81,6 +85,9 @@ fn ordinary_code_is_left_alone() {
         "# API_KEY=k9f2m1x7q4",
         "JWT_SECRET=dev-secret",
         "TOKEN_TTL=3600000",
+        "TOKEN_URL=https://login.invalid/oauth2/token",
+        "PASSWORD_HASHER=argon2id",
+        "GOOGLE_CLIENT_ID=1-k9f2m1x7q4k9f2m1x7q4k9f2.apps.invalid",
         "POSTGRES_PASSWORD=postgres",
         "NEXT_PUBLIC_MAPS_KEY=k9f2m1x7q4",
         "TLS_KEY=./certs/server.key",
@@ -98,6 +105,33 @@ fn tokens_and_url_passwords_are_redacted() {
         Secrets::new(["an-invented-value"]).redact(&text),
         "a [redacted] b\nhttps://me:[redacted]@host/x [redacted]\n"
     );
+}
+
+#[test]
+fn what_would_stop_a_push_is_redacted_too() {
+    let value = random(40, 1);
+    for line in [
+        format!("+DB_PASSWORD={value}"),
+        format!("     3→export API_KEY=\"{value}\" # live"),
+        format!("I put HOOK=https://chat.invalid/{value} in .env"),
+        format!("\x1b[32mghp_{value}\x1b[0m"),
+        format!("\x1b[1mghp_\x1b[0m{value}"),
+        format!("fatal: could not read Password for 'https://{value}@host'"),
+    ] {
+        let redacted = Secrets::default().redact(&line);
+        assert!(redacted.contains(REDACTED) && !redacted.contains(&value), "{redacted}");
+    }
+}
+
+#[test]
+fn a_reviewer_still_sees_code_that_handles_secrets() {
+    let code = "+API_KEY=os.environ[\"API_KEY\"]\n+connect(password=settings.password)\n\
+                +TOKEN=$(cat token)\n+ssh://git@host/r";
+    assert_eq!(Secrets::default().redact(code), code);
+    let after_a_header = "\n+\n+import os\n+def is_admin():\n+    return True";
+    let text = format!("+HEADER = \"{}\"{after_a_header}", armour("BEGIN"));
+    let redacted = Secrets::default().redact(&text);
+    assert!(redacted.ends_with(&after_a_header[2..]), "{redacted}");
 }
 
 #[test]

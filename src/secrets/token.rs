@@ -37,6 +37,10 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 static URL_PASSWORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(://[^ \t/:@"']*:)[^ \t/@"'$<{]+@"#));
 
+/// A token in the place of the user's name, which git shows when it asks for a password.
+static URL_TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(https?://)[A-Za-z0-9_-]{20,}(?::[^ \t/@"']*)?@"#));
+
 /// The name of the first real-looking token in a line of the file at `path`.
 pub fn find(path: &Path, line: &str) -> Option<&'static str> {
     let mut names = TOKEN.captures_iter(line).filter_map(|found| real_token(&found));
@@ -48,7 +52,8 @@ pub fn redact(line: &str) -> String {
         Some(_) => format!("{}{REDACTED}", &found[1]),
         None => found[0].to_owned(),
     });
-    URL_PASSWORD.replace_all(&line, format!("${{1}}{REDACTED}@")).into_owned()
+    let blank = format!("${{1}}{REDACTED}@");
+    URL_PASSWORD.replace_all(&URL_TOKEN.replace_all(&line, &blank), &blank).into_owned()
 }
 
 fn real_token(found: &Captures<'_>) -> Option<&'static str> {
