@@ -69,6 +69,13 @@ pub enum CheckState {
     Unknown(String),
 }
 
+impl CheckState {
+    /// Whether a check in this state keeps its commit from being green.
+    pub(super) fn is_obstacle(&self) -> bool {
+        !matches!(self, Self::Passed | Self::Skipped)
+    }
+}
+
 /// What an adapter needs to fetch a check's log or run it again.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Source {

@@ -13,6 +13,7 @@ use super::{Github, rules};
 use crate::forge::http::Call;
 use crate::forge::rest::merging::{self, PAUSES};
 use crate::forge::rest::pulls::{self, WirePull};
+use crate::forge::rest::statuses;
 use crate::forge::{ForgeError, Merge, MergeOutcome, PullState, Result};
 use crate::text;
 
@@ -85,20 +86,19 @@ impl Github {
         let mut pauses = PAUSES.into_iter();
         loop {
             let pull = pulls::get(&self.api, merge.number).await?;
-            let state = pull.mergeable_state.as_deref();
+            let state = pull.mergeable_state.as_deref().unwrap_or_default();
             let foregone = merging::foregone(&self.to_pull(&pull), merge);
-            let outcome = match (foregone, awaited_review) {
-                (None | Some(MergeOutcome::NeedsApproval(_)), Some(why))
-                    if state == Some("blocked") =>
-                {
+            if matches!(foregone, None | Some(MergeOutcome::NeedsApproval(_))) {
+                if let ("blocked", Some(why)) = (state, awaited_review) {
                     return Ok(Err(MergeOutcome::NeedsApproval(why.into())));
                 }
-                (None, _) if state == Some("unstable") && self.blind_to_apps.get() => {
-                    MergeOutcome::TryAgain("a check that the token cannot read is not green".into())
+                if matches!(state, "blocked" | "unstable")
+                    && let Some(why) = self.check_in_the_way(&pull).await?
+                {
+                    return Ok(Err(MergeOutcome::TryAgain(why)));
                 }
-                (None, _) => return Ok(Ok(pull)),
-                (Some(outcome), _) => outcome,
-            };
+            }
+            let Some(outcome) = foregone else { return Ok(Ok(pull)) };
             // A block outlasts the required check that caused it by a moment.
             let may_lift =
                 matches!(outcome, MergeOutcome::TryAgain(_) | MergeOutcome::NeedsApproval(_));
@@ -107,6 +107,23 @@ impl Github {
                 None => return Ok(Err(outcome)),
             }
         }
+    }
+
+    /// Looks for a check behind GitHub's doubts: one that came after the gate had passed, or one on
+    /// the trial merge. Often there is none, as GitHub also counts runs that were superseded.
+    async fn check_in_the_way(&self, pull: &WirePull) -> Result<Option<String>> {
+        let mut checks = self.read_checks(&pull.head.sha).await?;
+        if let Some(trial) = &pull.merge_commit_sha {
+            checks.extend(statuses::read(&self.api, trial).await?);
+        }
+        let is_unstable = pull.mergeable_state.as_deref() == Some("unstable");
+        Ok(match checks.iter().find(|check| check.state.is_obstacle()) {
+            Some(check) => Some(format!("the check {} has not passed", check.name)),
+            None if is_unstable && self.blind_to_apps.get() => {
+                Some("a check that the token cannot read is not green".into())
+            }
+            None => None,
+        })
     }
 
     /// `None` from a server that has no such endpoint.

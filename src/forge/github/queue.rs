@@ -31,9 +31,7 @@ impl Github {
             Some(group) => self.read_checks(group).await?,
             None => Vec::new(),
         };
-        failed.retain(|check| {
-            !matches!(check.state, CheckState::Passed | CheckState::Skipped | CheckState::Pending)
-        });
+        failed.retain(|check| check.state.is_obstacle() && check.state != CheckState::Pending);
         Ok(Queue::Ejected { reason: text::line(&reason.replace('_', " "), 200), failed })
     }
 }

@@ -49,12 +49,23 @@ struct App {
 }
 
 /// The checks that count: those of each workflow's newest run for each event, and other apps'.
+///
+/// An edited description or a new label can start a run that skips the jobs which do the work. What
+/// it did not run again keeps its earlier result.
 pub fn combine(runs: &[Run], check_runs: &[CheckRun]) -> Vec<Check> {
+    let jobs_of = |run: &Run| -> Vec<Check> {
+        check_runs.iter().filter(|job| run.owns(job)).map(|job| job.to_check(Some(run))).collect()
+    };
     let mut checks = Vec::new();
-    for run in runs.iter().filter(|run| !runs.iter().any(|other| other.supersedes(run))) {
-        let own = check_runs.iter().filter(|job| run.owns(job));
-        let jobs: Vec<Check> = own.map(|job| job.to_check(Some(run))).collect();
+    for run in runs {
+        let later = || runs.iter().filter(|other| other.repeats(run));
+        if later().any(|later| later.skipped_nothing(&jobs_of(later))) {
+            continue;
+        }
+        let later_jobs: Vec<Check> = later().flat_map(jobs_of).collect();
+        let mut jobs = jobs_of(run);
         let rest = run.beyond(&jobs);
+        jobs.retain(|job| !later_jobs.iter().any(|later| replaces(later, job)));
         checks.extend(jobs.into_iter().chain(rest));
     }
     let others = check_runs.iter().filter(|check| !runs.iter().any(|run| run.owns(check)));
@@ -62,17 +73,30 @@ pub fn combine(runs: &[Run], check_runs: &[CheckRun]) -> Vec<Check> {
     checks
 }
 
+/// A matrix job that was cancelled before it began is named `test` or `test (${{ matrix.os }})`.
+fn replaces(later: &Check, earlier: &Check) -> bool {
+    let expanded_start = match earlier.name.split_once("${{") {
+        Some((start, _)) if !start.is_empty() => start.to_owned(),
+        _ => format!("{} (", earlier.name),
+    };
+    later.state != CheckState::Skipped
+        && (later.name == earlier.name || later.name.starts_with(&expanded_start))
+}
+
 impl Run {
     pub fn is_over(&self) -> bool {
         self.status.as_deref() == Some("completed")
     }
 
-    /// A run that skipped everything, say on a new label, must not hide the one that did the work.
-    fn supersedes(&self, other: &Self) -> bool {
+    fn repeats(&self, other: &Self) -> bool {
         self.id > other.id
             && self.workflow_id.is_some()
             && (self.workflow_id, &self.event) == (other.workflow_id, &other.event)
-            && self.conclusion.as_deref() != Some("skipped")
+    }
+
+    fn skipped_nothing(&self, jobs: &[Check]) -> bool {
+        self.conclusion.as_deref() != Some("skipped")
+            && jobs.iter().all(|job| job.state != CheckState::Skipped)
     }
 
     fn owns(&self, job: &CheckRun) -> bool {
@@ -87,9 +111,7 @@ impl Run {
         let shown = match state {
             CheckState::Passed | CheckState::Skipped => true,
             CheckState::Pending => jobs.iter().any(|job| job.state == CheckState::Pending),
-            _ => jobs
-                .iter()
-                .any(|job| !matches!(job.state, CheckState::Passed | CheckState::Skipped)),
+            _ => jobs.iter().any(|job| job.state.is_obstacle()),
         };
         let id = format!("run-{}-{}", self.id, self.run_attempt);
         let source = Source::Actions { run: self.id, attempt: self.run_attempt, job: None };
@@ -98,7 +120,7 @@ impl Run {
     }
 
     /// Whether a job ended before the re-run that is now under way began.
-    fn is_repeating(&self, job: &CheckRun) -> bool {
+    fn is_rerunning(&self, job: &CheckRun) -> bool {
         let times = job.completed_at.as_ref().zip(self.run_started_at.as_ref());
         self.run_attempt > 1 && !self.is_over() && times.is_some_and(|(end, start)| end <= start)
     }
@@ -107,7 +129,7 @@ impl Run {
 impl CheckRun {
     fn to_check(&self, run: Option<&Run>) -> Check {
         let mut state = state(self.status.as_deref(), self.conclusion.as_deref());
-        if state != CheckState::Passed && run.is_some_and(|run| run.is_repeating(self)) {
+        if state != CheckState::Passed && run.is_some_and(|run| run.is_rerunning(self)) {
             state = CheckState::Pending;
         }
         let by_actions =
@@ -200,6 +222,23 @@ mod tests {
             assert_eq!(combined(&[old(), run(2, "success", other)], &jobs), "t Failed, t Passed");
         }
         assert_eq!(combined(&[old(), run(2, "skipped", json!({}))], &jobs[..1]), "t Failed");
+    }
+
+    #[test]
+    fn a_job_that_a_later_run_skipped_still_counts() {
+        let named = |name: &str, suite, word| CheckRun { name: name.into(), ..job(suite, word) };
+        let after_an_edit = |word, old_name, new| {
+            let jobs =
+                [named(old_name, 1, word), named("t", 2, "skipped"), named(new, 2, "success")];
+            combined(&[run(1, word, json!({})), run(2, "success", json!({}))], &jobs)
+        };
+        assert_eq!(after_an_edit("failure", "t", "title"), "t Failed, t Skipped, title Passed");
+        assert!(after_an_edit("cancelled", "t", "title").starts_with("t Interrupted"));
+        assert!(after_an_edit("in_progress", "t", "title").starts_with("t Pending"));
+        for old_name in ["os (linux)", "os (${{ matrix.os }})", "os"] {
+            let checks = after_an_edit("cancelled", old_name, "os (linux)");
+            assert_eq!(checks, "t Skipped, os (linux) Passed");
+        }
     }
 
     #[test]

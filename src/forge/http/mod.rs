@@ -8,6 +8,7 @@ mod reply;
 mod transport;
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use reqwest::header::{ETAG, IF_NONE_MATCH};
@@ -37,6 +38,8 @@ pub struct Api {
     transport: Transport,
     cache: RefCell<Cache>,
     limits: RefCell<Limits>,
+    /// The kinds of list that this server has shown that it has.
+    offered: RefCell<HashSet<&'static str>>,
 }
 
 impl Api {
@@ -47,6 +50,7 @@ impl Api {
             token,
             transport: Transport::default(),
             cache: RefCell::default(),
+            offered: RefCell::default(),
             limits: RefCell::new(Limits::new(pace_writes)),
         }
     }

@@ -55,7 +55,7 @@ impl Api {
     pub async fn list<T: DeserializeOwned>(
         &self,
         call: Call,
-        field: Option<&str>,
+        field: Option<&'static str>,
     ) -> Result<Listing<T>> {
         self.list_until(call, field, |_| false).await
     }
@@ -64,7 +64,7 @@ impl Api {
     pub async fn list_until<T: DeserializeOwned>(
         &self,
         call: Call,
-        field: Option<&str>,
+        field: Option<&'static str>,
         enough: impl Fn(&T) -> bool,
     ) -> Result<Listing<T>> {
         let mut listing = Listing { items: Vec::new(), total: None, refusal: None };
@@ -74,6 +74,12 @@ impl Api {
             let page = call.clone().query(self.paging.parameter, self.paging.size);
             let reply = self.send(page.query("page", number)).await?;
             match previous {
+                // Taking a passing 404 for a server without such checks would hide the red ones.
+                _ if reply.is_missing()
+                    && field.is_some_and(|it| self.offered.borrow().contains(it)) =>
+                {
+                    return Err(ForgeError::transient(reply.summary()));
+                }
                 None if reply.is_unavailable() => {
                     return Ok(Listing { refusal: Some(reply), ..listing });
                 }
@@ -83,6 +89,7 @@ impl Api {
             }
 
             let (items, total) = read_page::<T>(&reply, field)?;
+            self.offered.borrow_mut().extend(field);
             let (length, satisfied) = (items.len(), items.iter().any(&enough));
             listing.items.extend(items);
             listing.total = total.filter(|_| number > 1);

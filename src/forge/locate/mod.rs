@@ -195,8 +195,8 @@ struct Remote {
 
 impl Remote {
     /// `None` for a path, a remote helper or nonsense.
-    fn parse(url: &str, resolve_alias: impl Fn(&str) -> Option<String>) -> Option<Self> {
-        let url = gix_url::parse(url.trim()).ok()?;
+    fn parse(text: &str, resolve_alias: impl Fn(&str) -> Option<String>) -> Option<Self> {
+        let url = gix_url::parse(text.trim()).ok()?;
         let path = url.path_query_fragment().path.to_string();
         // An unescaped slash in a password leaves part of it in the host and part in the path.
         if path.contains('@') {
@@ -221,13 +221,19 @@ impl Remote {
             // SSH's port and path say nothing about the web site's.
             Scheme::Ssh | Scheme::Git => {
                 let is_alias = url.scheme == Scheme::Ssh && !is_github_cloud(&host);
-                let real = if is_alias { resolve_alias(&host) } else { None };
+                let real = if is_alias { resolve_alias(as_written(&host, text)) } else { None };
                 format!("https://{}/", site_host(real.as_ref().unwrap_or(&host)))
             }
             _ => return None,
         };
         Some(Self { site: Url::parse(&site).ok()?, repository })
     }
+}
+
+/// SSH matches an alias in the case that it is written in, which parsing the URL loses.
+fn as_written<'a>(host: &'a str, url: &'a str) -> &'a str {
+    let rest = url.split_once('@').or(url.split_once("://")).map_or(url.trim(), |(_, rest)| rest);
+    rest.get(..host.len()).filter(|written| written.eq_ignore_ascii_case(host)).unwrap_or(host)
 }
 
 fn site_host(host: &str) -> String {

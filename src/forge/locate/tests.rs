@@ -1,7 +1,9 @@
 use super::*;
 
 fn find(settings: &ForgeSettings, remote: Option<&str>) -> Result<Location> {
-    locate_with(settings, remote, |alias| (alias == "work").then(|| "ssh.github.com".to_owned()))
+    locate_with(settings, remote, |alias| {
+        ["work", "My-Work"].contains(&alias).then(|| "ssh.github.com".to_owned())
+    })
 }
 
 /// The repository as it is shown, and its API, taking an unknown server for Gitea.
@@ -31,6 +33,7 @@ fn every_spelling_of_github() {
         "ssh://git@ssh.github.com:443/o/r.git",
         "git+ssh://git@github.com/o/r.git",
         "work:o/r.git",
+        "git@My-Work:o/r.git",
     ] {
         let found = shown(&ForgeSettings::default(), remote);
         assert_eq!(found, "GitHub o/r at https://api.github.com/", "{remote}");

@@ -22,6 +22,8 @@ pub struct WirePull {
     pub mergeable: Option<bool>,
     /// GitHub only.
     pub mergeable_state: Option<String>,
+    /// On GitHub, while the pull request is open: the trial merge of its head and its base.
+    pub merge_commit_sha: Option<String>,
     /// Gitea only.
     pub merge_base: Option<String>,
     state: String,

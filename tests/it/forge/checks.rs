@@ -100,6 +100,16 @@ async fn a_server_without_actions_or_statuses_still_has_check_runs() {
 }
 
 #[tokio::test]
+async fn a_source_of_checks_that_has_answered_cannot_go_missing() {
+    let (world, head) = running(vec![Job::passing("test")], |_| ()).await;
+    assert_eq!(verdict(&world, &head).await, Verdict::Green);
+    for route in [Route::Runs, Route::CheckRuns, Route::Statuses] {
+        world.host.fail(route, Fault::Status(404), 1);
+        assert!(is_transient(&world.forge.checks(&head).await), "{route:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_token_that_cannot_read_check_runs_reads_jobs() {
     let jobs = vec![Job::failing("test", "error: sum")];
     let (world, head) = running(jobs, |config| config.check_runs_readable = false).await;

@@ -83,6 +83,17 @@ async fn a_red_check_that_the_token_cannot_see_still_stops_the_merge() {
 }
 
 #[tokio::test]
+async fn a_check_that_has_changed_since_the_gate_stops_the_merge() {
+    for (outcome, is_required) in [(Outcome::Fail, false), (Outcome::Hang, true)] {
+        let required = Vec::from_iter(is_required.then(|| "late".to_owned()));
+        let world = stand_in::world(|config| config.required_checks = required).await;
+        world.host.ci(move |_| vec![Job::passing("test"), Job::new("late", outcome)]);
+        let merged = world.forge.merge(&merge_of(&world.open().await)).await;
+        assert_eq!(merged, Ok(MergeOutcome::TryAgain("the check late has not passed".into())));
+    }
+}
+
+#[tokio::test]
 async fn an_administrator_goes_through_the_queue_once_approved() {
     for world in both(|config| (config.merge_queue, config.approvals) = (true, 1)).await {
         let pull = world.open().await;
@@ -101,7 +112,8 @@ async fn an_administrator_goes_through_the_queue_once_approved() {
 #[tokio::test]
 async fn a_queued_pull_request_waits_until_someone_takes_it_out() {
     for world in both(|config| (config.merge_queue, config.rulesets) = (true, true)).await {
-        world.host.ci(|_| vec![Job::new("test", Outcome::Hang)]);
+        let outcome = |in_queue| if in_queue { Outcome::Hang } else { Outcome::Pass };
+        world.host.ci(move |push| vec![Job::new("test", outcome(push.merge_group))]);
         let pull = world.open().await;
         for _ in 0..2 {
             assert_eq!(world.merge(&merge_of(&pull)).await, MergeOutcome::Queued);
