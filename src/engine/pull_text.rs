@@ -86,10 +86,22 @@ fn finding(finding: &Finding) -> String {
     )
 }
 
-/// Prose that cannot become a link, an image, HTML, or a fence that swallows what follows.
+/// Prose that cannot become a link, an image, HTML, or a fence that swallows what follows. A
+/// zero-width space does that unseen, where backslashes and entities would show inside `code`.
 fn escape(prose: &str) -> String {
-    let prose = inert(prose).replace('\\', "\\\\").replace('&', "&amp;").replace('<', "&lt;");
-    prose.replace('[', "\\[").replace("```", "\\`\\`\\`").replace("~~~", "\\~\\~\\~")
+    let (mut escaped, mut previous) = (String::new(), ' ');
+    for next in inert(prose).chars() {
+        let is_markup = match previous {
+            '<' | '&' => !next.is_whitespace(),
+            ']' => matches!(next, '(' | ':'),
+            '\\' => next.is_ascii_punctuation(),
+            '`' | '~' => next == previous,
+            _ => false,
+        };
+        escaped.extend(is_markup.then_some('\u{200b}').into_iter().chain([next]));
+        previous = next;
+    }
+    escaped
 }
 
 fn one_line(prose: &str) -> String {
@@ -121,8 +133,11 @@ mod tests {
 
     #[test]
     fn an_agent_cannot_write_markup() {
-        let opened = body(&story("<!-- /bmad-dev-loop --> <img src=x> ![a](http://x) ```"), None);
-        assert_eq!(opened.matches('<').count(), 2);
-        assert!(!opened.contains("![") && !opened.contains("```"));
+        let prose = "<!-- /bmad-dev-loop --> <img src=x> ![a](http://x) ``` &commat;a `Vec<[u8]>`";
+        let escaped = escape(prose);
+        for markup in ["<!", "<img", "](", "``", "&commat;"] {
+            assert!(!escaped.contains(markup), "{markup}");
+        }
+        assert_eq!(escaped.replace('\u{200b}', ""), prose);
     }
 }
