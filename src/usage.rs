@@ -5,6 +5,8 @@ use std::ops::{Add, AddAssign};
 
 use serde::{Deserialize, Serialize};
 
+use crate::settings::AgentKind;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
@@ -57,6 +59,9 @@ impl Sum for Usage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conversation {
     pub id: String,
+    /// Whose it is. The settings may name another agent by the time that a run resumes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentKind>,
     /// The CLI's running total at its last report. Some CLIs carry it over when they continue, and
     /// it must then be subtracted.
     #[serde(default)]
@@ -65,7 +70,11 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn new(id: impl Into<String>) -> Self {
-        Self { id: id.into(), counted: Usage::default() }
+        Self { id: id.into(), agent: None, counted: Usage::default() }
+    }
+
+    pub fn is_with(&self, agent: AgentKind) -> bool {
+        self.agent.is_none_or(|own| own == agent)
     }
 }
 

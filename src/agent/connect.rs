@@ -23,7 +23,7 @@ pub fn connect(
     secrets: &Secrets,
 ) -> Result<Rc<dyn Agent>, Unavailable> {
     let profile = choose(settings, installed_for, |program| env.which(program).is_some())?;
-    let mut env = env.without_forge_tokens();
+    let mut env = env.without_forge_tokens().without_repository();
     if profile.kind != AgentKind::Copilot {
         env = env.without(COPILOT_TOKEN);
     }

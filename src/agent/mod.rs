@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
+pub use self::answer::adopt as adopt_answer;
 pub use self::connect::connect;
 pub use self::failure::{Failure, Unavailable};
 use crate::settings::{AgentKind, Role};
@@ -70,8 +71,6 @@ pub struct Task<'a> {
     pub resume: Option<&'a Conversation>,
     /// This step's log folder, as an absolute path.
     pub folder: &'a Path,
-    /// Added to the agent's environment.
-    pub env: &'a [(String, String)],
     /// For agents that can stop themselves at a cost.
     pub cost_left_usd: Option<f64>,
 }

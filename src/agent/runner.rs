@@ -112,7 +112,7 @@ impl Runner {
         let divider = if log.metadata()?.len() > 0 { "\n---\n\n" } else { "" };
         write!(log, "{divider}{prompt}")?;
 
-        let mut job = self
+        let job = self
             .job(task.dir)
             .stdin(prompt)
             .timeout(self.settings.timeout)
@@ -122,7 +122,6 @@ impl Runner {
             .env("DEV_LOOP_STORY_FILE", task.story_file)
             .env("DEV_LOOP_MODEL", &self.settings.model)
             .env("DEV_LOOP_SLOT", task.slot.to_string());
-        job.env.extend(task.env.iter().cloned());
         adapter.prepare(job, task, &self.settings)
     }
 }

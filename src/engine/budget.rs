@@ -1,5 +1,7 @@
 //! The run's caps on money and tokens. What earlier sittings of the run spent counts too.
 
+use std::cell::Cell;
+
 use super::halt::{Condition, Halt};
 use crate::settings::Workflow;
 use crate::usage::Usage;
@@ -9,11 +11,11 @@ pub fn check(caps: &Workflow, used: Usage) -> Result<(), Halt> {
     if out_of_money || out_of_tokens(caps, used) { Err(reached(caps, used)) } else { Ok(()) }
 }
 
-pub fn dollars_left(caps: &Workflow, used: Usage) -> Option<f64> {
+fn dollars_left(caps: &Workflow, used: Usage) -> Option<f64> {
     caps.max_cost_usd.map(|cap| cap - used.cost_usd.unwrap_or(0.0))
 }
 
-pub fn reached(caps: &Workflow, used: Usage) -> Halt {
+fn reached(caps: &Workflow, used: Usage) -> Halt {
     let (setting, spent) = match caps.max_cost_usd {
         Some(cap) if !out_of_tokens(caps, used) => {
             (format!("max_cost_usd = {cap}"), format!("${:.2}", used.cost_usd.unwrap_or(0.0)))
@@ -26,6 +28,43 @@ pub fn reached(caps: &Workflow, used: Usage) -> Halt {
     Condition::BudgetReached(format!("{spent} used, and {setting}")).remedy("raise the cap")
 }
 
+/// Some agents know the price of only some models, which shows no sooner than their first step.
+pub fn check_metered(caps: &Workflow, agent: &str, spent: Usage) -> Result<(), Halt> {
+    if caps.max_cost_usd.is_none() || spent.tokens == 0 || spent.cost_usd.is_some() {
+        return Ok(());
+    }
+    let cause = format!("`max_cost_usd` is set, but {agent} reported no cost for its tokens");
+    Err(Condition::BudgetReached(cause).remedy("set `max_tokens` instead of `max_cost_usd`"))
+}
+
+/// The dollars that running agents may spend. One that reports its cost only when it ends has to
+/// stop itself, so each gets a share that no other has been given.
+#[derive(Default)]
+pub struct Purse {
+    promised: Cell<f64>,
+}
+
+pub struct Share<'a> {
+    pub dollars: f64,
+    purse: &'a Purse,
+}
+
+impl Purse {
+    /// `None` without a cap.
+    pub fn share(&self, caps: &Workflow, used: Usage) -> Option<Share<'_>> {
+        let free = dollars_left(caps, used)? - self.promised.get();
+        let dollars = free.max(0.0) / caps.jobs as f64;
+        self.promised.update(|promised| promised + dollars);
+        Some(Share { dollars, purse: self })
+    }
+}
+
+impl Drop for Share<'_> {
+    fn drop(&mut self) {
+        self.purse.promised.update(|promised| promised - self.dollars);
+    }
+}
+
 fn out_of_tokens(caps: &Workflow, used: Usage) -> bool {
     caps.max_tokens.is_some_and(|cap| used.tokens >= cap)
 }
@@ -33,6 +72,17 @@ fn out_of_tokens(caps: &Workflow, used: Usage) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn shares_never_add_up_to_more_than_is_left() {
+        let caps = Workflow { max_cost_usd: Some(10.0), jobs: 2, ..Workflow::default() };
+        let purse = Purse::default();
+        let share = || purse.share(&caps, Usage { tokens: 1, cost_usd: Some(2.0) }).unwrap();
+        let (first, second) = (share(), share());
+        assert_eq!([first.dollars, second.dollars], [4.0, 2.0]);
+        drop(first);
+        assert_eq!(share().dollars, 3.0);
+    }
 
     #[test]
     fn the_cap_that_was_hit_is_the_one_named() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::budget::Purse;
 use super::preflight::AGENT;
 use super::{Problem, ProposedAgent, World};
 use crate::agent::{Agent, Unavailable};
@@ -17,6 +18,7 @@ pub struct Crew {
     /// Standing text for every agent.
     pub facts: Vec<String>,
     pub dev_method: DevMethod,
+    pub purse: Purse,
 }
 
 /// Why there is no crew.
@@ -56,7 +58,8 @@ impl Crew {
         let facts = project.facts(&workflow.persistent_facts).map_err(unusable)?;
         let dev_method =
             project.dev_method(workflow.dev_method, members[Role::Dev as usize].1.kind());
-        Ok(Self { members, facts, dev_method: dev_method.map_err(unusable)? })
+        let dev_method = dev_method.map_err(unusable)?;
+        Ok(Self { members, facts, dev_method, purse: Purse::default() })
     }
 
     pub fn agent(&self, role: Role) -> &dyn Agent {

@@ -42,8 +42,11 @@ impl Office<'_> {
     /// A usage limit outlasts a restart.
     pub fn restore_pauses(&self, crew: &Crew, state: &State) {
         let steps = state.stories.iter().filter_map(|story| story.work.step.as_ref());
-        let paused =
-            steps.filter_map(|step| Some((crew.agent(step.role).kind(), step.paused_until?)));
+        let paused = steps.filter_map(|step| {
+            let kind = crew.agent(step.role).kind();
+            let is_same_agent = step.conversation.as_ref().is_none_or(|talk| talk.is_with(kind));
+            Some((kind, step.paused_until.filter(|_| is_same_agent)?))
+        });
         let now = self.world.now();
         self.pauses.borrow_mut().extend(paused.filter(|&(_, until)| until > now));
     }

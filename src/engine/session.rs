@@ -15,8 +15,8 @@ use super::run::Office;
 use super::{Event, budget};
 use crate::agent::prompt::{self, Brief, Followup, Setting};
 use crate::agent::result::{self, Answer, Malformed};
-use crate::agent::{Failure, Progress, RESULT_FILE, Task};
-use crate::settings::Role;
+use crate::agent::{self, Failure, Progress, RESULT_FILE, Task};
+use crate::settings::{AgentKind, Role, Workflow};
 use crate::state::{Home, Step};
 use crate::usage::{Conversation, Usage};
 
@@ -59,67 +59,105 @@ impl<E: Into<Halt>> From<E> for StepError {
     }
 }
 
+/// What came of starting the agent once.
+struct Attempt {
+    outcome: Result<(), Failure>,
+    spent: Usage,
+    spent_its_share: bool,
+    /// Whether it was given a conversation to continue.
+    was_continued: bool,
+}
+
+struct Retries {
+    overload: Backoff,
+    /// For a usage limit that does not say when it ends.
+    unknown_reset: Backoff,
+}
+
+impl Retries {
+    fn new(interval: Duration) -> Self {
+        Self {
+            overload: Backoff::for_agent(interval, OVERLOAD_TRIES),
+            unknown_reset: Backoff::for_agent(interval, u32::MAX),
+        }
+    }
+}
+
 impl Session<'_> {
     /// `resumed` says that the step was begun earlier, and may even have finished.
     pub async fn run<T: Answer>(mut self, brief: &Brief, resumed: bool) -> Result<T, StepError> {
-        let interval = self.office.world.settings.workflow.ci_poll_interval;
-        let mut overload = Backoff::for_agent(interval, OVERLOAD_TRIES);
-        let mut unknown_reset = Backoff::for_agent(interval, u32::MAX);
-        let mut followup = resumed.then_some(Followup::Interrupted);
-        let mut repair_requested = false;
-        if resumed && let Ok(result) = self.result() {
-            return Ok(result);
+        if resumed {
+            // A crash may have come between the agent's writing its result and our redacting it.
+            agent::adopt_answer(&self.folder().join(RESULT_FILE), &self.office.herald.secrets)?;
+            if let Ok(result) = self.result() {
+                return Ok(result);
+            }
         }
+        self.forget_other_agents_conversations();
+        let mut retries = Retries::new(self.workflow().ci_poll_interval);
+        let mut followup = resumed.then_some(Followup::Interrupted);
         loop {
             self.sit_out_usage_limit().await;
-            let failure = match self.invoke(brief, followup.as_ref()).await? {
-                Err(failure) => failure,
-                Ok(()) => match self.result() {
-                    Ok(result) => return Ok(result),
-                    Err(fault) if repair_requested => {
-                        return Err(StepError::Failed(format!("no valid result: {fault}")));
-                    }
-                    Err(fault) => {
-                        repair_requested = true;
-                        followup = Some(Followup::Repair(fault.to_string()));
-                        continue;
-                    }
-                },
-            };
-            followup.get_or_insert(Followup::Interrupted);
-            match failure {
-                Failure::UsageLimit { resets_at } if self.client.can_wait() => {
-                    let now = self.office.world.now();
-                    let guess = || now.checked_add(unknown_reset.next()?).ok();
-                    self.pause_until(resets_at.filter(|&reset| reset > now).or_else(guess))?;
+            let attempt = self.invoke(brief, followup.as_ref()).await?;
+            if attempt.outcome.is_err() {
+                self.recover(attempt, &mut retries).await?;
+                followup.get_or_insert(Followup::Interrupted);
+                continue;
+            }
+            budget::check_metered(
+                self.workflow(),
+                &self.crew.describe(self.role()),
+                attempt.spent,
+            )?;
+            match self.result() {
+                Ok(result) => return Ok(result),
+                Err(fault) if matches!(followup, Some(Followup::Repair(_))) => {
+                    return Err(StepError::Failed(format!("no valid result: {fault}")));
                 }
-                Failure::Overloaded(_) if self.client.can_wait() => {
-                    let pause = overload.next().ok_or_else(|| self.give_up(&failure))?;
-                    let until = self.office.world.now().checked_add(pause).ok();
-                    self.announce_wait(format!("retrying: {failure}"), until);
-                    tokio::time::sleep(pause).await;
-                }
-                // The files hold the work so far, so a fresh conversation can go on from them.
-                Failure::ContextOverflow | Failure::UnknownConversation
-                    if self.conversation().is_some() && overload.next().is_some() =>
-                {
-                    self.inherited = None;
-                    self.change_step(|step| step.conversation = None)?;
-                }
-                _ => return Err(self.give_up(&failure)),
+                Err(fault) => followup = Some(Followup::Repair(fault.to_string())),
             }
         }
     }
 
-    async fn invoke(
-        &self,
-        brief: &Brief,
-        followup: Option<&Followup>,
-    ) -> Result<Result<(), Failure>, Halt> {
-        let Office { world, herald, ledger, .. } = self.office;
-        let workflow = &world.settings.workflow;
-        let within_budget = || budget::check(workflow, ledger.state().usage());
+    /// Gets ready for another attempt, if one can help.
+    async fn recover(&mut self, attempt: Attempt, retries: &mut Retries) -> Result<(), StepError> {
+        let Err(failure) = attempt.outcome else { return Ok(()) };
+        let now = self.office.world.now();
+        match failure {
+            Failure::UsageLimit { resets_at } if self.client.can_wait() => {
+                let guess = || now.checked_add(retries.unknown_reset.next()?).ok();
+                self.pause_until(resets_at.filter(|&reset| reset > now).or_else(guess))?;
+            }
+            Failure::Overloaded(_) if self.client.can_wait() => {
+                let pause = retries.overload.next().ok_or_else(|| self.give_up(&failure))?;
+                self.announce_wait(format!("retrying: {failure}"), now.checked_add(pause).ok());
+                tokio::time::sleep(pause).await;
+            }
+            // The next attempt gets another share, or finds that the cap is reached.
+            Failure::OverBudget if attempt.spent_its_share => {}
+            Failure::OverBudget => {
+                budget::check(self.workflow(), self.office.ledger.state().usage())?;
+                return Err(self.give_up(&failure));
+            }
+            Failure::ContextOverflow | Failure::UnknownConversation
+                if self.conversation().is_some() && retries.overload.next().is_some() =>
+            {
+                self.start_afresh()?;
+            }
+            // A provider can reject a conversation for good, for one image or one broken turn.
+            Failure::Other(_) if attempt.was_continued && attempt.spent.tokens == 0 => {
+                self.start_afresh()?;
+            }
+            _ => return Err(self.give_up(&failure)),
+        }
+        Ok(())
+    }
+
+    async fn invoke(&self, brief: &Brief, followup: Option<&Followup>) -> Result<Attempt, Halt> {
+        let Office { herald, ledger, .. } = self.office;
+        let within_budget = || budget::check(self.workflow(), ledger.state().usage());
         within_budget()?;
+        let share = self.crew.purse.share(self.workflow(), ledger.state().usage());
 
         let remembers = self.step.borrow().conversation.is_some();
         let prompt = prompt::render(brief, &self.setting, followup, remembers)
@@ -134,19 +172,20 @@ impl Session<'_> {
             prompt: &herald.clean(&prompt),
             resume: conversation.as_ref(),
             folder: &self.folder(),
-            env: &[],
-            cost_left_usd: budget::dollars_left(workflow, ledger.state().usage()),
+            cost_left_usd: share.as_ref().map(|share| share.dollars),
         };
-        let (spent_before, overspent, unsaved) =
-            (self.client.usage(), Notify::new(), Cell::new(None));
+        let (spent_before, spent) = (self.client.usage(), Cell::new(Usage::default()));
+        let (overspent, unsaved) = (Notify::new(), Cell::new(None));
         let observe = |progress| match progress {
             Progress::Activity(text) => {
                 herald.emit(Event::AgentActivity { key: self.key.to_owned(), text });
             }
             Progress::Conversation(conversation) => {
+                let conversation = Conversation { agent: Some(self.kind()), ..conversation };
                 unsaved.set(self.change_step(|step| step.conversation = Some(conversation)).err());
             }
             Progress::Spent(usage) => {
+                spent.set(usage);
                 self.client.set_usage(spent_before + usage);
                 if within_budget().is_err() {
                     overspent.notify_one();
@@ -161,7 +200,24 @@ impl Session<'_> {
                 if task.result_file().exists() { Ok(()) } else { Err(Failure::OverBudget) }
             }
         };
-        unsaved.take().map_or(Ok(outcome), Err)
+        let spent = spent.get();
+        let spent_its_share = share.is_some_and(|share| spent.cost_usd >= Some(share.dollars));
+        let attempt =
+            Attempt { outcome, spent, spent_its_share, was_continued: task.resume.is_some() };
+        unsaved.take().map_or(Ok(attempt), Err)
+    }
+
+    /// The files hold the work so far, so a new conversation can go on from them.
+    fn start_afresh(&mut self) -> Result<(), Halt> {
+        self.inherited = None;
+        self.change_step(|step| step.conversation = None)
+    }
+
+    fn forget_other_agents_conversations(&mut self) {
+        let kind = self.kind();
+        for conversation in [&mut self.inherited, &mut self.step.get_mut().conversation] {
+            conversation.take_if(|conversation| !conversation.is_with(kind));
+        }
     }
 
     fn give_up(&self, failure: &Failure) -> StepError {
@@ -172,23 +228,19 @@ impl Session<'_> {
             Failure::Login(_) => unusable("log in to the agent"),
             Failure::NoCredit(_) => unusable("add credit to the agent's account"),
             Failure::UnknownModel(_) => unusable("correct the model's name in the settings"),
-            Failure::OverBudget => {
-                let workflow = &self.office.world.settings.workflow;
-                budget::reached(workflow, self.office.ledger.state().usage())
-            }
             _ => return StepError::Failed(failure.to_string()),
         })
     }
 
     /// A limit belongs to the account, so it holds back every story on that agent.
     fn pause_until(&self, until: Option<Timestamp>) -> Result<(), Halt> {
-        let kind = self.crew.agent(self.role()).kind();
+        let kind = self.kind();
         self.office.pauses.borrow_mut().extend(until.map(|until| (kind, until)));
         self.change_step(|step| step.paused_until = until)
     }
 
     async fn sit_out_usage_limit(&self) {
-        let kind = self.crew.agent(self.role()).kind();
+        let kind = self.kind();
         let left =
             |until: Timestamp| Duration::try_from(until.duration_since(self.office.world.now()));
         let until = self.office.pauses.borrow().get(&kind).copied();
@@ -219,6 +271,14 @@ impl Session<'_> {
 
     fn conversation(&self) -> Option<Conversation> {
         self.step.borrow().conversation.clone().or_else(|| self.inherited.clone())
+    }
+
+    fn workflow(&self) -> &Workflow {
+        &self.office.world.settings.workflow
+    }
+
+    fn kind(&self) -> AgentKind {
+        self.crew.agent(self.role()).kind()
     }
 
     fn role(&self) -> Role {

@@ -30,9 +30,8 @@ pub enum GitError {
 
 /// Also forgets the repository of whichever hook or alias may have started us.
 pub(super) fn without_prompts(env: &Environment) -> Environment {
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"]
-        .into_iter()
-        .fold(env.clone(), Environment::without)
+    env.clone()
+        .without_repository()
         .with("GIT_TERMINAL_PROMPT", "0")
         .with("GCM_INTERACTIVE", "never")
         .with("SSH_ASKPASS_REQUIRE", "never")
@@ -151,7 +150,7 @@ impl Call<'_> {
             }
             Flow::Continue
         };
-        let exit = self.repo.supervisor.run(self.job(), &mut on_line).await?;
+        let exit = self.repo.supervisor.run(self.job().fold_long_lines(), &mut on_line).await?;
         if exit.success() { Ok(()) } else { Err(GitError::Failed { command, output }) }
     }
 

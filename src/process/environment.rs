@@ -65,6 +65,14 @@ impl Environment {
             .collect()
     }
 
+    /// A copy that forgets the repository of whichever git hook or alias may have started us.
+    #[must_use]
+    pub fn without_repository(self) -> Self {
+        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"]
+            .into_iter()
+            .fold(self, Self::without)
+    }
+
     /// Finds a program on this environment's `PATH`, or checks a path to one.
     pub fn which(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
         which::which_in(program, self.0.get(OsStr::new("PATH")), ".").ok()

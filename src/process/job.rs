@@ -21,6 +21,8 @@ pub struct Job {
     pub idle_timeout: Option<Duration>,
     /// How long it may take to finish by itself once the loop has died or dropped it.
     pub patience: Duration,
+    /// Whether the rest of an overlong line of output is wanted too.
+    pub folds_long_lines: bool,
 }
 
 impl Job {
@@ -34,6 +36,7 @@ impl Job {
             timeout: None,
             idle_timeout: None,
             patience: Duration::ZERO,
+            folds_long_lines: false,
         }
     }
 
@@ -76,6 +79,13 @@ impl Job {
     #[must_use]
     pub fn patience(self, patience: Duration) -> Self {
         Self { patience, ..self }
+    }
+
+    /// For searching a diff: an overlong line comes as several that overlap, each with its first
+    /// character.
+    #[must_use]
+    pub fn fold_long_lines(self) -> Self {
+        Self { folds_long_lines: true, ..self }
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::collections::VecDeque;
 
-/// The rest of a longer line is dropped.
+/// A longer line is cut, or folded.
 const MAX_LINE_BYTES: usize = 1 << 20;
+/// How much the parts of a folded line have in common.
+const OVERLAP_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -12,14 +14,23 @@ pub enum Stream {
 }
 
 /// Cuts a stream of bytes into lines, without their endings.
-#[derive(Default)]
 pub(super) struct Lines {
     partial: Vec<u8>,
+    folds: bool,
 }
 
 impl Lines {
+    pub fn new(folds: bool) -> Self {
+        Self { partial: Vec::new(), folds }
+    }
+
     pub fn push(&mut self, bytes: &[u8], mut on_line: impl FnMut(&str)) {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let kept = self.partial.len();
+            if self.folds && kept > OVERLAP_BYTES && kept + piece.len() > MAX_LINE_BYTES {
+                on_line(&String::from_utf8_lossy(&self.partial));
+                self.partial.drain(1..kept - OVERLAP_BYTES);
+            }
             let room = MAX_LINE_BYTES - self.partial.len();
             self.partial.extend_from_slice(piece.get(..room).unwrap_or(piece));
             if piece.ends_with(b"\n") {
@@ -64,7 +75,7 @@ mod tests {
     use super::*;
 
     fn lines(chunks: &[&[u8]]) -> Vec<String> {
-        let (mut lines, mut seen) = (Lines::default(), Vec::new());
+        let (mut lines, mut seen) = (Lines::new(false), Vec::new());
         for chunk in chunks {
             lines.push(chunk, |line| seen.push(line.to_owned()));
         }
@@ -82,6 +93,16 @@ mod tests {
         let long = vec![b'x'; MAX_LINE_BYTES - 1];
         let lengths: Vec<_> = lines(&[&long, &long, b"\nnext\n"]).iter().map(String::len).collect();
         assert_eq!(lengths, [MAX_LINE_BYTES, 4]);
+    }
+
+    #[test]
+    fn a_folded_line_keeps_its_mark_and_splits_no_word() {
+        let start = format!("+{}a wo", " ".repeat(MAX_LINE_BYTES - 5));
+        let (mut lines, mut found) = (Lines::new(true), Vec::new());
+        for chunk in [&start, "rd\n"] {
+            lines.push(chunk.as_bytes(), |line| found.push(line.replace(' ', "")));
+        }
+        assert_eq!(found, ["+awo", "+aword"]);
     }
 
     #[test]

@@ -86,7 +86,7 @@ impl Supervisor {
                 enough.notify_one();
             }
         };
-        let (mut stdout, mut stderr) = (Lines::default(), Lines::default());
+        let (mut stdout, mut stderr) = (Lines::new(job.folds_long_lines), Lines::new(false));
         let on_output = |stream, bytes: &[u8]| {
             let lines = if stream == Stream::Stdout { &mut stdout } else { &mut stderr };
             lines.push(bytes, |line| hand_over(stream, line));

@@ -58,10 +58,10 @@ impl Adapter for Claude {
         } else {
             job.arg("--allowedTools=Read,Edit(./**),Bash")
         };
+        // It takes no budget of zero.
+        let budget = task.cost_left_usd.map(|left| left.max(0.0001));
         Ok(job
-            .args(
-                task.cost_left_usd.map(|left| format!("--max-budget-usd={:.4}", left.max(0.0001))),
-            )
+            .args(budget.map(|dollars| format!("--max-budget-usd={dollars}")))
             .args(task.resume.map(|conversation| format!("--resume={}", conversation.id)))
             .args(chosen_args(settings)))
     }

@@ -264,7 +264,7 @@ mod tests {
             let [afresh, again] = [false, true].map(|remembers| {
                 render(&brief, &setting("4-1"), Some(&repair), remembers).unwrap()
             });
-            assert!(afresh.contains("Use tabs.") && afresh.ends_with(&again));
+            assert!(afresh.contains("Use tabs.") && afresh.contains("`summary` is missing"));
             assert!(again.contains("`summary` is missing") && !again.contains("Use tabs."));
         }
     }

@@ -96,7 +96,7 @@ impl Story<'_> {
 
     /// The code that such commands run was written by agents, so it gets no forge token.
     pub fn job(&self, command: &str, tree: &Worktree) -> Job {
-        let env = self.run.office.world.env.without_forge_tokens();
+        let env = self.run.office.world.env.without_forge_tokens().without_repository();
         let env =
             env.with("DEV_LOOP_STORY", &self.key).with("DEV_LOOP_SLOT", self.slot.to_string());
         Job::shell(command, &tree.project_dir, env)

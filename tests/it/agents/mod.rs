@@ -52,7 +52,6 @@ impl StandIn {
             prompt,
             resume: None,
             folder: self.dir.path(),
-            env: &[],
             cost_left_usd: None,
         };
         self.agent().run(&task, &|progress| self.progress.borrow_mut().push(progress)).await

@@ -35,7 +35,7 @@ async fn a_command_gets_its_prompt_and_variables_but_no_forge_token() {
     let mut agent = command(&script);
     agent.settings.model = "small".into();
     agent.settings.args = vec!["--fast".into()];
-    agent.env = agent.env.with("COPILOT_GITHUB_TOKEN", "only-for-copilot");
+    agent.env = agent.env.with("COPILOT_GITHUB_TOKEN", "only-for-copilot").with("GIT_DIR", "x");
     assert_eq!(agent.run(Role::CiFix, "Fix it.").await, Ok(()));
 
     let (input, env) = (agent.read("input").unwrap(), agent.read("env").unwrap());
@@ -47,7 +47,7 @@ async fn a_command_gets_its_prompt_and_variables_but_no_forge_token() {
     {
         assert!(env.contains(&format!("DEV_LOOP_{variable}\n")), "{env}");
     }
-    assert!(!env.contains("TOKEN"), "{env}");
+    assert!(!env.contains("TOKEN") && !env.contains("GIT_DIR"), "{env}");
     assert_eq!(agent.read(RESULT_FILE).unwrap().trim(), ANSWER);
 }
 

@@ -23,7 +23,10 @@ fn a_malformed_result_gets_one_request_to_repair_it() {
         sandbox.calls(),
         ["dev 4-1", "review 4-1", "review 4-1", "dev 4-2", "review 4-2", "review 4-2"]
     );
-    assert!(sandbox.prompt("review 4-1 2").contains("`findings`"));
+    let repair = sandbox.prompt("review 4-1 2");
+    assert!(repair.contains("`findings`"));
+    // This agent remembers nothing, so all that it could hand in without a new review is a blank.
+    assert!(!repair.contains("Do not redo"), "{repair}");
     assert!(!sandbox.project.join("code-4-2.txt").exists());
 }
 

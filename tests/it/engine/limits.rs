@@ -79,6 +79,10 @@ fn a_usage_limit_is_announced_and_survives_a_restart() {
         std::fs::remove_file(sandbox.signal_file("news")).unwrap();
     }
     assert_eq!(claude_calls(&sandbox).len(), 1);
+
+    // The limit is Claude's, so another agent need not wait for it.
+    let kit = sandbox.path("kit");
+    sandbox.set("agent.command", ["sh".into(), kit.join("agent.sh"), kit]).run(&[]).exits(0);
 }
 
 #[test]
@@ -119,6 +123,42 @@ fn caps_count_across_resumes_and_waste_nothing() {
             (Some(4000), Some(4.0))
         );
     }
+}
+
+#[test]
+fn stories_in_flight_share_what_is_left_of_the_cap() {
+    let sandbox = with_claude(1);
+    let stopped = serde_json::json!({
+        "type": "result", "subtype": "error_max_budget_usd", "is_error": true,
+        "total_cost_usd": 4, "modelUsage": {"m": {"inputTokens": 1}},
+    });
+    sandbox.write(sandbox.path("kit/claude-fault-1"), stopped.to_string());
+    sandbox.set("workflow.max_cost_usd", 8).set("workflow.jobs", 2).run_epic().exits(0);
+    let calls = claude_calls(&sandbox);
+    assert!(calls[0].contains("--max-budget-usd=4 "), "{}", calls[0]);
+    assert!(calls[1].contains("--max-budget-usd=2 ") && continues(&calls[1]).is_some());
+}
+
+#[test]
+fn a_cost_cap_that_turns_out_to_be_unreported_halts() {
+    let sandbox = with_claude(1);
+    let unpriced = FAKE_CLAUDE.replace(r#""total_cost_usd": 1,"#, "");
+    sandbox.write_script(sandbox.path("bin/claude"), &unpriced);
+    sandbox.set("workflow.max_cost_usd", 8).run_epic().halts("budget reached").says("no cost");
+    sandbox.unset("workflow.max_cost_usd").run(&[]).exits(0);
+    assert_eq!(claude_calls(&sandbox).len(), 2);
+}
+
+#[test]
+fn a_conversation_that_the_provider_rejects_is_given_up() {
+    let sandbox = with_claude(1);
+    (1..=2).for_each(|call| fail_call(&sandbox, call, "invalid_request", 400, ""));
+    sandbox.run_epic().halts("story dev failed");
+    sandbox.run(&[]).exits(0);
+    assert_eq!(
+        claude_calls(&sandbox).iter().map(|call| continues(call)).collect::<Vec<_>>(),
+        [None, Some("talk-1"), None, None]
+    );
 }
 
 #[test]

@@ -33,7 +33,7 @@ fn no_secret_is_pushed() {
         assert_eq!(sandbox.remote_git(&["branch"]), "* main");
         assert!(
             !outcome.text().contains(&content)
-                && !sandbox.prompt("review 4-1 1").contains(&github_token())
+                && !sandbox.prompt("review 4-1 1").contains(&content)
         );
     }
 }
@@ -51,6 +51,15 @@ fn a_secret_in_an_earlier_commit_halts_until_it_is_out_of_the_history() {
             .remote_git(&["log", "--patch", &github.merges()[0].head])
             .contains(&github_token())
     );
+}
+
+#[test]
+fn a_secret_at_the_end_of_a_very_long_line_is_found() {
+    let sandbox = local(1);
+    let bundle = sandbox.path("bundle.js");
+    sandbox.write(&bundle, format!("{}{}", " ".repeat(1_200_000), github_token()));
+    sandbox.on("dev", &format!("cp '{}' .; usual", bundle.display()));
+    sandbox.run_epic().halts("secret found").says("bundle.js");
 }
 
 #[test]
@@ -92,6 +101,20 @@ fn secrets_are_redacted_from_logs_prompts_state_and_pull_requests() {
         );
     }
     assert!(!outcome.text().contains(TOKEN));
+}
+
+#[test]
+fn a_result_that_is_found_after_a_crash_is_redacted() {
+    let sandbox = local(1);
+    sandbox.on("dev", &format!("usual; finish {}; signal done; await never", github_token()));
+    let running = sandbox.spawn(&["epic-4", "--yes"]);
+    sandbox.await_signal("done");
+    running.signal("KILL");
+    running.wait();
+    sandbox.run(&[]).exits(0);
+    for text in [sandbox.read(STATE), sandbox.git(&["log"])] {
+        assert!(!text.contains(&github_token()), "{text}");
+    }
 }
 
 #[test]

@@ -80,8 +80,6 @@ impl Bench {
     }
 
     pub async fn run(&self, role: Role, prompt: &str) -> Result<(), Failure> {
-        // The loop guards against pushes through variables like these.
-        let git_config = [("COUNT", "1"), ("KEY_0", "loop.guard"), ("VALUE_0", "guard-arrived")];
         let resume = self.conversation.borrow().clone();
         let task = Task {
             role,
@@ -92,7 +90,6 @@ impl Bench {
             prompt,
             resume: resume.as_ref(),
             folder: &self.folder(),
-            env: &git_config.map(|(name, value)| (format!("GIT_CONFIG_{name}"), value.to_owned())),
             cost_left_usd: self.cost_left_usd,
         };
         self.spent.borrow_mut().push(Usage::default());

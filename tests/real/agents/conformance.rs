@@ -26,9 +26,7 @@ pub async fn a_developer_edits_tests_and_is_metered(cli: Cli) {
     bench.model.play([
         read_ignored_file(cli, &bench),
         Step::write(bench.worktree.join("new.txt"), "written\n"),
-        Step::shell(format!(
-            "{listen} > tests.txt 2>&1 && git config loop.guard > guard.txt; env > env.txt"
-        )),
+        Step::shell(format!("{listen} > tests.txt 2>&1; env > env.txt")),
         Step::done("Built it"),
     ]);
     assert_eq!(bench.agent().check().await, Ok(()));
@@ -41,7 +39,6 @@ pub async fn a_developer_edits_tests_and_is_metered(cli: Cli) {
     assert!(bench.model_saw("ignored-workflow-text"), "it cannot read files that git ignores");
     assert_eq!(bench.read("new.txt"), "written\n");
     assert_eq!(bench.read("tests.txt"), "listening\n");
-    assert_eq!(bench.read("guard.txt"), "guard-arrived\n");
     assert!(
         bench.read("env.txt").contains("DEV_LOOP_SLOT=0")
             && !bench.read("env.txt").contains(FORGE_TOKEN)

@@ -61,6 +61,27 @@ async fn claude_stops_itself_at_the_cost_that_is_left() {
 }
 
 #[tokio::test]
+async fn claude_counts_the_cost_that_is_left_from_where_it_continues() {
+    let mut bench = Bench::new(Cli::Claude);
+    bench.model.play(std::iter::repeat_n(Step::shell("true"), 5).chain([Step::done("Built")]));
+    assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
+    let six_replies = bench.spent.borrow()[0].cost_usd.unwrap();
+
+    bench.cost_left_usd = Some(six_replies / 2.0);
+    bench.model.play([Step::shell("true"), Step::done("Fixed")]);
+    assert_eq!(bench.run(Role::Dev, "Fix it.").await, Ok(()));
+}
+
+#[tokio::test]
+async fn claude_works_when_the_loop_was_started_by_another_claude() {
+    let mut bench = Bench::new(Cli::Claude);
+    bench.env = bench.env.clone().with("CLAUDECODE", "1").with("CLAUDE_CODE_ENTRYPOINT", "cli");
+    bench.model.play([Step::done("Built")]);
+    assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
+    assert_eq!(bench.run(Role::Dev, "Go on.").await, Ok(()));
+}
+
+#[tokio::test]
 async fn opencode_is_stopped_when_it_spins_on_broken_replies() {
     let bench = Bench::new(Cli::Opencode);
     bench.model.play([Step::Fail(Fault::BrokenOff)]);
