@@ -1,6 +1,7 @@
 //! The command line. Nothing outside this module touches the terminal or the environment.
 
 mod args;
+mod bulletin;
 mod commands;
 mod detach;
 mod exit;

@@ -5,19 +5,23 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::sync::Notify;
 
+use super::bulletin::Bulletin;
+use super::records::POLL;
 use super::screen::Screen;
 use super::terminal::{self, Stream};
 use crate::engine::Event;
 use crate::report::board::Board;
 use crate::report::{Page, Tone, ending, journal, proposal};
-use crate::state::RunStatus;
+use crate::state::{Home, RunStatus};
 
 const FRAME: Duration = Duration::from_millis(125);
 
 pub struct Progress {
     pub screen: Screen,
     board: RefCell<Board>,
+    changed: Notify,
     json: bool,
     /// Whether a person will be asked to confirm a new run.
     asks: bool,
@@ -25,10 +29,17 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(json: bool, asks: bool) -> Self {
-        Self { screen: Screen::open(), board: RefCell::default(), json, asks }
+        Self {
+            screen: Screen::open(),
+            board: RefCell::default(),
+            changed: Notify::new(),
+            json,
+            asks,
+        }
     }
 
     pub fn show(&self, event: &Event) {
+        self.changed.notify_one();
         let fleeting = matches!(event, Event::AgentActivity { .. } | Event::Spent { .. });
         if self.json
             && !(fleeting && self.screen.is_behind())
@@ -85,6 +96,20 @@ impl Progress {
             tokio::time::sleep(FRAME).await;
         }
         std::future::pending().await
+    }
+
+    /// Keeps the bulletin up to date, from the start of the run.
+    pub async fn post(&self, home: Option<Home>, resume: String) -> Infallible {
+        let mut bulletin = Bulletin { pid: std::process::id(), resume, ..Bulletin::default() };
+        loop {
+            self.changed.notified().await;
+            if let Some(home) = home.as_ref().filter(|_| self.board.borrow().started.is_some()) {
+                bulletin.stories = self.board.borrow().live();
+                // Onlookers can do without it.
+                let _ = bulletin.post(home);
+                tokio::time::sleep(POLL).await;
+            }
+        }
     }
 
     pub fn print(&self, stream: Stream, page: &Page) {

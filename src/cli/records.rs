@@ -6,9 +6,11 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use super::bulletin::Bulletin;
 use super::exit::Failure;
 use super::site::Host;
 use crate::project::Project;
+use crate::report::status::Status;
 use crate::settings::Flags;
 use crate::state::{Home, Owner, State, StateFile};
 
@@ -42,6 +44,17 @@ impl Records {
 
     pub fn owner(&self) -> Option<Owner> {
         self.home.as_ref()?.owner()
+    }
+
+    pub fn status(&mut self) -> Result<Status, Failure> {
+        // In this order, a loop that ends between the reads is not taken for dead.
+        let (owner, state) = (self.owner(), self.state()?);
+        let Bulletin { pid, resume, mut stories } = Bulletin::read(self.home.as_ref());
+        if owner.is_none_or(|owner| owner.pid != pid) {
+            stories.clear();
+        }
+        let stop = self.home.as_ref().and_then(Home::stop_request);
+        Ok(Status::new(state, owner, stop, stories, resume))
     }
 
     /// Parsed again only when the file has changed. With no file, the state is empty.

@@ -20,7 +20,7 @@ const WORKTREES_KEY: &str = "bmad-dev-loop.worktrees";
 pub struct Host {
     /// The project's root.
     pub root: PathBuf,
-    /// The folder after `-C`, which a command for going on has to repeat.
+    /// The folder after `-C`, in full, so that a command for going on works from anywhere.
     pub directory: Option<PathBuf>,
     pub env: Environment,
     pub program: PathBuf,
@@ -41,7 +41,7 @@ impl Host {
             .or_fail(format!("cannot go to {}", dir.display()), "name a folder that exists")?;
         Ok(Self {
             root: project::find_root(&dir),
-            directory: directory.map(Path::to_owned),
+            directory: directory.map(|_| dir),
             env: env::vars_os().collect(),
             program: env::current_exe()
                 .or_fail("cannot find our own program", "install it again")?,

@@ -129,7 +129,8 @@ fn explain(
     entry.blocking_condition =
         Some(text::line(&clean(&condition.to_string()), MAX_CONDITION_CHARS));
     entry.evidence = evidence.map(|evidence| abridge(clean(&evidence).trim()));
-    let command = command_to_go_on(request, run.is_some(), &condition);
+    let command =
+        if run.is_some() { request.command_to_resume() } else { request.command_to_start() };
     entry.next = Some(match (remedy, *condition) {
         (Some(remedy), Condition::NothingToDo(_)) => remedy,
         (Some(remedy), _) => format!("{}, then run `{command}`", clean(&remedy)),
@@ -167,15 +168,25 @@ fn record(state: &mut State, entry: &HaltEntry) {
     state.halts.push(entry.clone());
 }
 
-fn command_to_go_on(request: &Request, has_begun: bool, condition: &Condition) -> String {
-    let mut words = vec!["bmad-dev-loop"];
-    if !has_begun && !matches!(condition, Condition::NothingToDo(_)) {
-        words.extend(request.words.iter().map(String::as_str));
-        words.extend(request.base.iter().flat_map(|base| ["--base", base]));
-        words.extend(request.restart.then_some("--restart"));
+impl Request {
+    /// The command that makes this request again.
+    pub fn command_to_start(&self) -> String {
+        let base = self.base.iter().flat_map(|base| ["--base", base]);
+        let words = self.words.iter().map(String::as_str);
+        self.command(words.chain(base).chain(self.restart.then_some("--restart")))
     }
-    words.extend(request.flags.iter().map(String::as_str));
-    shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" "))
+
+    /// The command that goes on with the run, once that has begun.
+    pub fn command_to_resume(&self) -> String {
+        self.command([])
+    }
+
+    fn command<'a>(&'a self, arguments: impl IntoIterator<Item = &'a str>) -> String {
+        let flags = self.flags.iter().map(String::as_str);
+        let words: Vec<&str> =
+            ["bmad-dev-loop"].into_iter().chain(arguments).chain(flags).collect();
+        shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" "))
+    }
 }
 
 /// The first line says what the evidence is, and a log says most at its end.

@@ -112,7 +112,7 @@ pub struct Proposal {
     pub warnings: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct ProposedStory {
     pub key: String,
     pub title: String,
@@ -121,6 +121,7 @@ pub struct ProposedStory {
     pub from_backlog: bool,
     pub status: StoryStatus,
     pub depends_on: Vec<String>,
+    pub pr_number: Option<u64>,
     pub pr_url: Option<String>,
     pub usage: Usage,
 }

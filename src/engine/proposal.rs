@@ -84,6 +84,7 @@ fn proposed(story: &Record, root: &Path) -> ProposedStory {
             && !root.join(&story.path).exists(),
         status: story.status,
         depends_on: story.depends_on.clone(),
+        pr_number: story.pr_number,
         pr_url: story.pr_url.clone(),
         usage: story.usage(),
     }

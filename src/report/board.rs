@@ -1,12 +1,13 @@
 //! Where each story stands, gathered from a run's events or from its state file.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
+use super::live::Live;
 use super::units::seconds_between;
 use crate::engine::{Event, ProposedStory};
-use crate::forge::Check;
-use crate::state::{Activity, Record, State, StoryStatus};
-use crate::usage::Usage;
+use crate::state::{Record, State, StoryStatus};
 
 #[derive(Clone, Debug, Default)]
 pub struct Board {
@@ -23,20 +24,21 @@ pub struct Row {
     pub status: StoryStatus,
     pub started: Option<Timestamp>,
     pub merged: Option<Timestamp>,
-    /// The agent or command at work, and its latest words.
-    pub step: Option<(Activity, String)>,
-    /// Why nothing is at work, and until when.
-    pub wait: Option<(String, Option<Timestamp>)>,
-    pub checks: Vec<Check>,
     pub pr_number: Option<u64>,
     pub pr_url: Option<String>,
-    pub usage: Usage,
+    pub live: Live,
 }
 
 impl Board {
-    pub fn of(state: &State, running: bool) -> Self {
-        let rows = state.stories.iter().map(|story| Row::recorded(story, running)).collect();
+    pub fn of(state: &State, running: bool, live: &BTreeMap<String, Live>) -> Self {
+        let rows = state.stories.iter().map(|story| Row::recorded(story, live)).collect();
         Self { rows, started: state.started, ended: last_sign_of_life(state).filter(|_| !running) }
+    }
+
+    /// What each story in flight is doing.
+    pub fn live(&self) -> BTreeMap<String, Live> {
+        let in_flight = self.rows.iter().filter(|row| row.in_flight());
+        in_flight.map(|row| (row.key.clone(), row.live.clone())).collect()
     }
 
     pub fn row(&self, key: &str) -> Option<&Row> {
@@ -86,51 +88,34 @@ impl Row {
             title: story.title.clone(),
             status: story.status,
             pr_url: story.pr_url.clone(),
-            usage: story.usage,
+            pr_number: story.pr_number,
+            live: Live { usage: story.usage, ..Live::default() },
             ..Self::default()
         }
     }
 
-    fn recorded(story: &Record, running: bool) -> Self {
-        let step = story.work.step.as_ref().filter(|_| running);
-        let paused_until = step.and_then(|step| step.paused_until);
+    fn recorded(story: &Record, live: &BTreeMap<String, Live>) -> Self {
+        let at_rest = || Live { usage: story.usage(), ..Live::default() };
         Self {
             key: story.key.clone(),
             title: story.title.clone(),
             status: story.status,
             started: story.started_at,
             merged: story.merged_at,
-            step: step.map(|step| (Activity::Agent(step.role), String::new())),
-            wait: paused_until.map(|until| ("the agent's usage limit".to_owned(), Some(until))),
-            checks: Vec::new(),
             pr_number: story.pr_number,
             pr_url: story.pr_url.clone(),
-            usage: story.usage(),
+            live: live.get(&story.key).cloned().unwrap_or_else(at_rest),
         }
     }
 
     fn apply(&mut self, event: &Event, now: Timestamp) {
         self.started.get_or_insert(now);
-        self.wait = None;
+        self.live.apply(event);
         match event {
             Event::Status { status, .. } => self.status = *status,
-            Event::StepStarted { activity, detail, .. } => {
-                self.step = Some((*activity, detail.clone()));
-            }
-            Event::AgentActivity { text, .. } => {
-                if let Some((_, words)) = &mut self.step {
-                    words.clone_from(text);
-                }
-            }
-            Event::StepFinished { activity, .. } => {
-                self.step.take_if(|(current, _)| current == activity);
-            }
-            Event::Spent { usage, .. } => self.usage = *usage,
             Event::PullRequest { number, url, .. } => {
                 (self.pr_number, self.pr_url) = (Some(*number), Some(url.clone()));
             }
-            Event::Checks { checks, .. } => self.checks.clone_from(checks),
-            Event::Waiting { reason, until, .. } => self.wait = Some((reason.clone(), *until)),
             Event::Merged { number, .. } => {
                 (self.status, self.merged) = (StoryStatus::Merged, Some(now));
                 self.pr_number = number.or(self.pr_number);
@@ -142,7 +127,7 @@ impl Row {
     pub fn in_flight(&self) -> bool {
         match self.status {
             StoryStatus::Merged | StoryStatus::Blocked => false,
-            StoryStatus::Pending => self.step.is_some() || self.wait.is_some(),
+            StoryStatus::Pending => self.live.step.is_some() || self.live.waiting.is_some(),
             _ => true,
         }
     }

@@ -69,8 +69,8 @@ fn entries<'a>(event: &'a Event, board: &Board, view: &Viewport) -> Vec<Entry<'a
             entry(key, Tone::Accent, "pull request", &format!("#{number} {link}"))
         }
         Event::Checks { key, attempt, checks } => {
-            let before = board.row(key).map_or(&[][..], |row| &row.checks);
-            let changed = checks.iter().filter(|check| !before.contains(check));
+            let before = board.row(key).map_or(&[][..], |row| &row.live.checks);
+            let changed = checks.iter().filter(|&check| !before.contains(&check.into()));
             let shown = changed.filter(|check| piped || check.state != CheckState::Pending);
             let line = |check| {
                 let (tone, outcome) = outcome(check);
@@ -81,8 +81,8 @@ fn entries<'a>(event: &'a Event, board: &Board, view: &Viewport) -> Vec<Entry<'a
             return shown.map(line).collect();
         }
         Event::Waiting { key, reason, until } => {
-            let known = board.row(key).and_then(|row| row.wait.as_ref());
-            if known.is_some_and(|(known, _)| known == reason) {
+            let known = board.row(key).and_then(|row| row.live.waiting.as_ref());
+            if known.is_some_and(|known| known.reason == *reason) {
                 return Vec::new();
             }
             let until = until.map(|until| format!(" (until {})", view.time(until)));

@@ -4,6 +4,7 @@ pub mod board;
 pub mod document;
 pub mod ending;
 pub mod journal;
+pub mod live;
 pub mod page;
 pub mod proposal;
 pub mod status;

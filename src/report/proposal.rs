@@ -129,10 +129,8 @@ mod tests {
             title: "export".into(),
             path: "story.md".into(),
             from_backlog: key == "4-3",
-            status: StoryStatus::Pending,
             depends_on: depends_on.iter().map(ToString::to_string).collect(),
-            pr_url: None,
-            usage: Default::default(),
+            ..ProposedStory::default()
         };
         let agent =
             |kind, model: &str| ProposedAgent { kind, model: model.into(), command: vec![] };

@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use super::board::{Board, Row};
+use super::live::{CheckLight, Light, Wait};
 use super::page::align;
 use super::units::{self, seconds_between};
 use super::{Line, Page, Tone, Viewport};
-use crate::forge::{Check, CheckState};
 use crate::state::StoryStatus;
 
 const SPINNER: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
-/// The most lines that [`details`] gives one story.
-const DETAIL_LINES: usize = 3;
+const DETAIL_INDENT: usize = 4;
+const MAX_CHECK_LINES: usize = 4;
 
 impl Board {
     /// Adds the board to a page in at most `height` lines, leaving out the rows furthest from the work.
     pub fn draw(&self, page: &mut Page, view: &Viewport, height: usize) {
-        let window = self.window(height);
+        let window = self.window(view, height);
         let rows = self.rows.get(window.clone()).unwrap_or_default();
         let elide = |page: &mut Page, count, which| {
             if count > 0 {
@@ -27,16 +27,17 @@ impl Board {
         for (row, line) in rows.iter().zip(self.headlines(rows, view)) {
             page.push_clipped(line);
             for detail in details(row, view).into_iter().filter(|_| self.ended.is_none()) {
-                page.push_clipped(Line::indent(4).then(&detail));
+                page.push_clipped(Line::indent(DETAIL_INDENT).then(&detail));
             }
         }
         elide(page, self.rows.len() - window.end, "more");
         page.push_clipped(self.totals(view));
     }
 
-    fn window(&self, height: usize) -> Range<usize> {
+    fn window(&self, view: &Viewport, height: usize) -> Range<usize> {
         let in_flight = self.rows.iter().filter(|row| row.in_flight()).count();
-        let room = height.saturating_sub(in_flight * DETAIL_LINES + 1);
+        let detail_lines: usize = self.rows.iter().map(|row| details(row, view).len()).sum();
+        let room = height.saturating_sub(detail_lines + 1);
         if self.rows.len() <= room {
             return 0..self.rows.len();
         }
@@ -77,7 +78,7 @@ impl Board {
             tone.of(phase(row)).pad(if self.ended.is_some() { 0 } else { 12 }),
             optional(row.pr_number.map(|number| format!("#{number}"))),
             optional(elapsed),
-            optional(units::usage(row.usage)),
+            optional(units::usage(row.live.usage)),
         ]
     }
 
@@ -86,7 +87,7 @@ impl Board {
         let left = self.seconds_left(view.now).filter(|_| self.ended.is_none());
         let parts = [
             self.started.map(|start| units::duration(seconds_between(start, end))),
-            units::usage(self.rows.iter().map(|row| row.usage).sum()),
+            units::usage(self.rows.iter().map(|row| row.live.usage).sum()),
             left.map(|seconds| format!("about {} left", roughly(seconds))),
         ];
         let merged = Tone::Plain.of(format!("{} of {} merged", self.merged(), self.rows.len()));
@@ -106,10 +107,10 @@ fn roughly(seconds: f64) -> String {
 
 fn phase(row: &Row) -> String {
     use StoryStatus::*;
-    let word = match (row.status, &row.step) {
+    let word = match (row.status, &row.live.step) {
         (Merged, _) => "merged",
         (Blocked, _) => "blocked",
-        (_, Some((activity, _))) => return activity.to_string(),
+        (_, Some(step)) => return step.activity.to_string(),
         (Pending, _) => "pending",
         (DevInProgress, _) => "dev",
         (DevDone | ReviewInProgress, _) => "review",
@@ -126,42 +127,54 @@ fn details(row: &Row, view: &Viewport) -> Vec<Line> {
     if !row.in_flight() {
         return Vec::new();
     }
-    let doing = match (&row.wait, &row.step) {
-        (Some((reason, until)), _) => {
+    let doing = match (&row.live.waiting, &row.live.step) {
+        (Some(Wait { reason, until }), _) => {
             let until =
                 until.map(|until| format!(" until {}", view.time(until))).unwrap_or_default();
             Some(Tone::Caution.of(format!("waiting{until}: ")).add(Tone::Plain, reason))
         }
-        (None, Some((_, words))) if !words.is_empty() => Some(Tone::Plain.of(words)),
+        (None, Some(step)) if !step.text.is_empty() => Some(Tone::Plain.of(&step.text)),
         _ => None,
     };
-    // What needs attention comes first, as the line may be cut.
-    let mut checks: Vec<&Check> = row.checks.iter().collect();
-    checks.sort_by_key(|check| match check.state {
-        CheckState::Passed | CheckState::Skipped => 2,
-        CheckState::Pending => 1,
-        _ => 0,
-    });
-    let checks = checks.into_iter().map(|check| {
-        let (mark, tone) = match check.state {
-            CheckState::Passed => ('✓', Tone::Good),
-            CheckState::Skipped => ('-', Tone::Faint),
-            CheckState::Pending => ('•', Tone::Accent),
-            CheckState::Failed => ('✗', Tone::Bad),
-            _ => ('!', Tone::Caution),
-        };
-        tone.of(mark).add(Tone::Plain, format!(" {}  ", check.name))
-    });
-    let checks = checks.reduce(|line, check| line.then(&check));
+    let room = view.columns.unwrap_or(usize::MAX).saturating_sub(DETAIL_INDENT);
     let link = row.pr_url.as_ref().map(|url| Tone::Faint.of(url));
-    let details: [_; DETAIL_LINES] = [doing, checks, link];
-    details.into_iter().flatten().collect()
+    doing.into_iter().chain(check_lines(&row.live.checks, room)).chain(link).collect()
+}
+
+/// What needs attention comes first, as there may be no room for the rest.
+fn check_lines(checks: &[CheckLight], room: usize) -> Vec<Line> {
+    let mut checks: Vec<&CheckLight> = checks.iter().collect();
+    checks.sort_by_key(|check| check.state);
+    let mut lines: Vec<(Line, usize)> = Vec::new();
+    for cell in checks.into_iter().map(check_cell) {
+        match lines.pop_if(|(line, _)| line.width() + 2 + cell.width() <= room) {
+            Some((line, count)) => lines.push((line.then(&Line::indent(2)).then(&cell), count + 1)),
+            None => lines.push((cell, 1)),
+        }
+    }
+    if lines.len() > MAX_CHECK_LINES {
+        let hidden: usize = lines.drain(MAX_CHECK_LINES - 1..).map(|(_, count)| count).sum();
+        lines.push((Tone::Faint.of(format!("… {hidden} more checks")), hidden));
+    }
+    lines.into_iter().map(|(line, _)| line).collect()
+}
+
+fn check_cell(check: &CheckLight) -> Line {
+    let (mark, tone) = match check.state {
+        Light::Failed => ('✗', Tone::Bad),
+        Light::Inconclusive => ('!', Tone::Caution),
+        Light::Pending => ('•', Tone::Accent),
+        Light::Passed => ('✓', Tone::Good),
+        Light::Skipped => ('-', Tone::Faint),
+    };
+    tone.of(mark).add(Tone::Plain, format!(" {}", check.name))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::engine::Event;
+    use crate::forge::{Check, CheckState};
     use crate::report::page::tests::{at, shown, viewport};
     use crate::settings::Role;
     use crate::state::Activity;
@@ -231,6 +244,20 @@ mod tests {
         · 4-5  export-every-invoice-as-a…  pending
         1 of 5 merged · 16m 40s · 184k tokens, $1.20 · about 44m left
         ");
+    }
+
+    #[test]
+    fn many_checks_take_more_lines_with_the_failed_one_first() {
+        let mut board = board(1);
+        let state = |number| if number == 20 { CheckState::Failed } else { CheckState::Passed };
+        let check = |number| Check::new("1", format!("test (shard {number})"), state(number));
+        board.apply(&dev("4-1"), at(0));
+        let checks = (1..=20).map(check).collect();
+        board.apply(&Event::Checks { key: "4-1".into(), attempt: 1, checks }, at(0));
+        let narrow = shown(&drawn(&board, 80, 24));
+        assert!(narrow.contains("\n    ✗ test (shard 20)  ✓ test (shard 1)"), "{narrow}");
+        assert!(narrow.contains("(shard 11)\n    … 8 more checks"), "{narrow}");
+        assert_eq!(shown(&drawn(&board, 200, 24)).matches("shard").count(), 20);
     }
 
     #[test]

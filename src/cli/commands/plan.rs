@@ -61,6 +61,7 @@ fn propose(plan: &Plan, project: &Project) -> Proposal {
         from_backlog: story.path.is_none(),
         status: StoryStatus::Pending,
         depends_on: story.depends_on.clone(),
+        pr_number: None,
         pr_url: None,
         usage: Default::default(),
     };

@@ -114,6 +114,7 @@ pub async fn deliver(site: Site, args: &Args) -> Outcome {
             }
         })
     };
+    let (home, resume) = (site.host.home().await, request.command_to_resume());
     let world = site.into_world(events).await?;
 
     let confirm = async || args.yes || asks && progress.confirm().await;
@@ -125,6 +126,7 @@ pub async fn deliver(site: Site, args: &Args) -> Outcome {
     let ending = tokio::select! {
         ending = engine::run(&world, request, confirm, interrupt) => ending,
         never = progress.animate() => match never {},
+        never = progress.post(home, resume) => match never {},
     };
     if let [word] = args.keys.as_slice()
         && !planned.get()

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::cli::bulletin::Bulletin;
 use crate::cli::exit::{Exit, Outcome};
 use crate::cli::site::Host;
 use crate::cli::terminal::Stream;
@@ -17,6 +18,7 @@ pub struct Args {
 }
 
 pub async fn main(host: Host, args: Args) -> Outcome {
+    let resume = Bulletin::read(host.home().await.as_ref()).resume;
     let world = host.open(&Flags::default())?.into_world(Rc::new(drop)).await?;
     let story = engine::skip(&world, &args.key).await?;
 
@@ -33,7 +35,7 @@ pub async fn main(host: Host, args: Args) -> Outcome {
         let warning = format!("{dependents} depended on it, and will be built without it");
         page.hang(Tone::Caution.of("warning: "), Tone::Plain, warning);
     }
-    page.next("`bmad-dev-loop` goes on with the rest");
+    page.next(format!("`{resume}` goes on with the rest"));
     Stream::Out.write(page)?;
     Ok(Exit::Success)
 }

@@ -4,6 +4,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::time::{Duration, sleep, timeout};
 
+use crate::cli::bulletin::Bulletin;
 use crate::cli::exit::{CHECK_THE_DISK, Exit, Failure, Outcome, Remedy};
 use crate::cli::site::Host;
 use crate::cli::terminal::Stream;
@@ -37,7 +38,8 @@ pub async fn main(host: Host, args: Args) -> Outcome {
         }
         Some((home, owner)) => {
             stop_now(&home, owner).await?;
-            ("stopped", "the work so far is kept; `bmad-dev-loop` resumes it".to_owned())
+            let resume = Bulletin::read(Some(&home)).resume;
+            ("stopped", format!("the work so far is kept; `{resume}` resumes it"))
         }
     };
     let mut page = Stream::Out.viewport().page();

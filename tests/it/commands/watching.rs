@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;
 
+use testkit::github::Job;
 use testkit::{Sandbox, wait_until};
 
 use super::{busy_run, hold_dev, sandbox, status};
@@ -33,6 +34,23 @@ fn status_tells_a_running_loop_from_a_dead_one() {
     sandbox.run(&["status"]).exits(0).says("the loop died in mid-run");
     sandbox.run(&["report"]).exits(0).says("The loop died");
     sandbox.run(&["stop"]).exits(0).says("not running");
+}
+
+#[test]
+fn status_shows_each_check_and_why_a_story_waits() {
+    let sandbox = sandbox(1);
+    let github = sandbox.github();
+    github.configure(|repo| repo.approvals = 1);
+    github.ci(|_| vec![Job::passing("lint"), Job::passing("test")]);
+    sandbox.set("workflow.approval_timeout_minutes", 60);
+    let run = sandbox.spawn(&["epic-4", "--yes", "--jobs", "2"]);
+    wait_until("the wait", || status(&sandbox)["live"]["4-1"]["waiting"]["until"].is_string());
+    sandbox.run(&["status"]).says("waiting until").says("approv").says("✓ lint ✓ test");
+
+    run.signal("KILL");
+    run.wait();
+    let dead = sandbox.run(&["status"]).says("`bmad-dev-loop --jobs 2` resumes it");
+    assert!(!dead.stdout.contains("waiting"), "{}", dead.stdout);
 }
 
 #[test]
