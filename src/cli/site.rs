@@ -89,15 +89,20 @@ impl Host {
 impl Site {
     pub async fn into_world(self, events: Rc<dyn Fn(Event)>) -> Result<World, Failure> {
         let worktrees = self.host.worktrees().await?;
-        Ok(World {
+        Ok(World { worktrees, events, ..self.into_idle_world() })
+    }
+
+    /// For a command that makes no worktree and hears no events. It costs no call to git.
+    pub fn into_idle_world(self) -> World {
+        World {
             project: self.project,
             settings: self.settings,
             supervisor: self.host.supervisor(),
             env: self.host.env,
-            worktrees,
+            worktrees: PathBuf::new(),
             clock: Rc::new(Timestamp::now),
             parts: Rc::new(Installed),
-            events,
-        })
+            events: Rc::new(drop),
+        }
     }
 }

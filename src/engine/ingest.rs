@@ -35,7 +35,11 @@ pub fn ingest(
     if let Some(state) = unfinished.filter(|_| !request.restart) {
         if !request.words.is_empty() && !was_started_by(state, &plan::normalise(&request.words)) {
             let cause = format!("an unfinished run of {} is in the way", keys_of(state).join(" "));
-            let hint = "resume it by running `bmad-dev-loop` with no keys, or add --restart to archive it and start this one";
+            let resume = request.command_to_resume();
+            let restart = Request { restart: true, ..request.clone() }.command_to_start();
+            let hint = format!(
+                "resume it with `{resume}`, or archive it and start this one with `{restart}`"
+            );
             return Err(Refusal::unusable(cause, hint));
         }
         if let Some((asked, base)) =
@@ -57,22 +61,26 @@ pub fn ingest(
     let repeated =
         earlier.filter(|state| request.words.is_empty() && (state.dry_run || request.restart));
     let words = repeated.map_or_else(|| request.words.clone(), keys_of);
-    let Plan { stories, skipped, halt, notices } =
-        plan::build(&world.project, &world.settings, &words, board_on_base)?;
-    let skipped: Vec<_> = skipped
-        .into_iter()
-        .map(|skip| SkippedStory { key: skip.key, reason: skip.reason })
-        .collect();
-    let start = match halt {
-        Some(condition) => Start::Nothing(nothing_to_do(condition, &skipped)),
-        None => Start::New(State {
-            keys: plan::normalise(&words),
-            stories: stories.into_iter().map(|story| record_of(&world.project, story)).collect(),
-            skipped,
-            ..State::default()
-        }),
+    let plan = plan::build(&world.project, &world.settings, &words, board_on_base)?;
+    let state = State { keys: plan::normalise(&words), ..state_of(&world.project, &plan) };
+    let start = match plan.halt {
+        Some(condition) => {
+            let instead = plan.instead.map(|words| Request { words, ..request.clone() });
+            Start::Nothing(nothing_to_do(condition, &state.skipped, instead))
+        }
+        None => Start::New(state),
     };
-    Ok((start, notices))
+    Ok((start, plan.notices))
+}
+
+/// A run of the plan, before anything has happened in it.
+pub fn state_of(project: &Project, plan: &Plan) -> State {
+    let skipped = plan.skipped.iter().cloned();
+    State {
+        stories: plan.stories.iter().map(|story| record_of(project, story.clone())).collect(),
+        skipped: skipped.map(|skip| SkippedStory { key: skip.key, reason: skip.reason }).collect(),
+        ..State::default()
+    }
 }
 
 /// The base's sprint file as of the last fetch, or nothing. One quick call to git, and no network.
@@ -207,13 +215,14 @@ fn record_of(project: &Project, story: PlannedStory) -> Record {
     Record { key, title: text::line(&title, 200), path, row, depends_on, ..Record::default() }
 }
 
-fn nothing_to_do(condition: plan::Condition, skipped: &[SkippedStory]) -> Halt {
-    let remedy = match condition {
-        plan::Condition::NothingReady => {
-            "name stories that are ready-for-dev, or add --include-backlog to start from the backlog"
-        }
-        _ => "name what to deliver, as in `bmad-dev-loop epic-4` or `bmad-dev-loop 4-1 4-2`",
-    };
+fn nothing_to_do(
+    condition: plan::Condition,
+    skipped: &[SkippedStory],
+    instead: Option<Request>,
+) -> Halt {
+    let remedy = instead.map_or(plan::NO_WORK_LEFT.to_owned(), |request| {
+        format!("name stories or an epic to deliver, as in `{}`", request.command_to_start())
+    });
     let skips: Vec<String> =
         skipped.iter().map(|skip| format!("{}: {}", skip.key, skip.reason)).collect();
     Condition::NothingToDo(condition).remedy(remedy).evidence(skips.join("\n"))
@@ -221,7 +230,8 @@ fn nothing_to_do(condition: plan::Condition, skipped: &[SkippedStory]) -> Halt {
 
 impl From<PlanError> for Refusal {
     fn from(error: PlanError) -> Self {
-        Self::unusable(error, "put that right, and run the command again")
+        // Each ends with its own remedy.
+        Self::unusable(error, "")
     }
 }
 

@@ -2,16 +2,21 @@
 
 use std::path::Path;
 
+use super::crew::{Crew, Missing};
+use super::herald::Herald;
 use super::run::{Office, Run};
 use super::worktree::setup_for;
-use super::{Proposal, ProposedStory, preflight};
+use super::{Proposal, ProposedStory, World, ingest, preflight};
 use crate::forge::Location;
 use crate::git::Repo;
+use crate::plan::Plan;
+use crate::project::setup;
 use crate::state::{Record, State};
 
 pub fn for_run(run: &Run<'_>, state: &State, resumed: bool) -> Proposal {
-    let mut proposal = common(run.office, state, resumed);
-    proposal.forge = Some(run.site.forge.name());
+    let Office { world, herald, crew, .. } = run.office;
+    let forge = Some(run.site.forge.name());
+    let mut proposal = Proposal { resumed, forge, ..common(world, herald, crew, state) };
     let workflow = run.workflow();
     if !run.site.rules.has_ci
         && workflow.ci_command.is_empty()
@@ -30,27 +35,52 @@ pub async fn for_dry_run(
     state: &State,
     resumed: bool,
 ) -> Proposal {
-    let mut proposal = Proposal { dry_run: true, ..common(office, state, resumed) };
-    if let Err(missing) = &office.crew {
-        proposal.warnings.push(format!("{}; {}", missing.problem.cause, missing.problem.hint));
+    let Office { world, herald, crew, .. } = office;
+    let mut proposal = Proposal { resumed, dry_run: true, ..common(world, herald, crew, state) };
+    let Some(repo) = repo else { return proposal };
+    match preflight::locate(world, &repo).await {
+        Ok(Location::Hosted(hosted)) => proposal.forge = Some(hosted.to_string()),
+        Ok(Location::Local) => {
+            proposal.forge = Some("local".to_owned());
+            proposal
+                .warnings
+                .extend(preflight::local_ci(world).err().map(|fault| fault.to_string()));
+        }
+        Err(problem) => proposal.warnings.push(problem.to_string()),
     }
-    if let Some(repo) = repo {
-        match preflight::locate(office.world, &repo).await {
-            Ok(Location::Local) => proposal.forge = Some("local".to_owned()),
-            Ok(Location::Hosted(hosted)) => proposal.forge = Some(hosted.to_string()),
-            Err(problem) => proposal.warnings.push(format!("{}; {}", problem.cause, problem.hint)),
-        }
-        if proposal.base.is_none() {
-            proposal.base = repo.local_base().await.ok().flatten();
-        }
+    if proposal.base.is_none() {
+        proposal.base = repo.local_base().await.ok().flatten();
     }
     proposal
 }
 
-fn common(office: &Office<'_>, state: &State, resumed: bool) -> Proposal {
-    let (project, workflow) = (&office.world.project, &office.world.settings.workflow);
-    let crew = office.crew.as_ref().ok();
+impl Proposal {
+    /// Says what the project's files alone can tell, which leaves out the forge and the base.
+    pub fn of(world: &World, plan: &Plan) -> Self {
+        let herald = Herald::new(world);
+        let crew = Crew::gather(world, &world.supervisor, &herald.secrets);
+        common(world, &herald, &crew, &ingest::state_of(&world.project, plan))
+    }
+}
+
+fn common(
+    world: &World,
+    herald: &Herald<'_>,
+    crew: &Result<Crew, Missing>,
+    state: &State,
+) -> Proposal {
+    let (project, workflow) = (&world.project, &world.settings.workflow);
     let setup = setup_for(&workflow.setup_command, &project.root).map(|(command, _)| command);
+    let mut warnings =
+        Vec::from_iter(crew.as_ref().err().map(|missing| missing.problem.to_string()));
+    if setup.is_none()
+        && !workflow.setup_command.trim().is_empty()
+        && let Some(manifest) = setup::manifest_in(&project.root)
+    {
+        warnings.push(format!(
+            "{manifest} has no lockfile, so a worktree gets no dependencies; commit one, or set `setup_command`"
+        ));
+    }
     let commands = [
         ("setup_command", &setup.unwrap_or_default()),
         ("verify_command", &workflow.verify_command),
@@ -58,8 +88,8 @@ fn common(office: &Office<'_>, state: &State, resumed: bool) -> Proposal {
         ("notify_command", &workflow.notify_command),
     ];
     let commands = commands.into_iter().filter(|(_, command)| !command.is_empty());
+    let crew = crew.as_ref().ok();
     Proposal {
-        resumed,
         sprint_file: project.sprint_file.clone(),
         stories: state.stories.iter().map(|story| proposed(story, &project.root)).collect(),
         skipped: state.skipped.clone(),
@@ -69,7 +99,8 @@ fn common(office: &Office<'_>, state: &State, resumed: bool) -> Proposal {
         merge_strategy: workflow.merge_strategy,
         merges: workflow.merge,
         jobs: workflow.jobs,
-        commands: commands.map(|(name, command)| (name, office.herald.clean(command))).collect(),
+        commands: commands.map(|(name, command)| (name, herald.clean(command))).collect(),
+        warnings,
         ..Proposal::default()
     }
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use self::select::{Selection, Selector};
+use self::select::{BACKLOG_FLAG, Selection, Selector};
 pub use self::words::normalise;
 use crate::input::{self, FileError};
 use crate::project::board::{self, Board, BoardError};
@@ -24,6 +24,9 @@ pub struct Plan {
     /// Why there is nothing to do. Set exactly when `stories` is empty.
     #[serde(skip)]
     pub halt: Option<Condition>,
+    /// With nothing to do, the arguments of a plan that would have something, if there is one.
+    #[serde(skip)]
+    pub instead: Option<Vec<String>>,
     /// What the user should know, though it stops nothing.
     #[serde(skip)]
     pub notices: Vec<String>,
@@ -61,6 +64,10 @@ pub enum Condition {
     NothingReady,
 }
 
+/// What to do when a plan is empty and the board has nothing else to offer.
+pub const NO_WORK_LEFT: &str =
+    "the board has no story to start; add some with BMAD's sprint planning";
+
 /// Why no plan can be made without guessing.
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -94,7 +101,7 @@ pub fn build(
         return Err(FileError::new(&project.sprint_file, None, cause).into());
     }
     let selector = Selector::new(project, &board, done_on_base);
-    let Selection { picked, skipped, any_key } =
+    let Selection { picked, skipped, any_key, any_backlog } =
         selector.select(&words, settings.workflow.include_backlog)?;
     let (stories, notices) = dependencies::resolve(&selector, picked, &settings.dependencies)?;
     let halt = match (words.is_empty(), any_key) {
@@ -102,7 +109,13 @@ pub fn build(
         (false, false) => Condition::NoValidKeys,
         (false, true) => Condition::NothingReady,
     };
-    Ok(Plan { halt: stories.is_empty().then_some(halt), stories, skipped, notices })
+    let halt = stories.is_empty().then_some(halt);
+    let instead = match halt {
+        None => None,
+        Some(_) if any_backlog => Some([words, vec![BACKLOG_FLAG.into()]].concat()),
+        Some(_) => selector.first_work(settings.workflow.include_backlog),
+    };
+    Ok(Plan { stories, skipped, halt, instead, notices })
 }
 
 /// Finds stories by key or row, whatever their status; `None` for one that the board lacks.

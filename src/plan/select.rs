@@ -10,6 +10,8 @@ use crate::project::story_file::{Finder, Located};
 use crate::project::{Project, Status, listed};
 use crate::text;
 
+pub const BACKLOG_FLAG: &str = "--include-backlog";
+
 /// Looks words up on one project's board.
 pub struct Selector<'a> {
     pub project: &'a Project,
@@ -35,6 +37,8 @@ pub struct Selection {
     pub picked: Vec<(usize, PlannedStory)>,
     pub skipped: Vec<Skipped>,
     pub any_key: bool,
+    /// Whether a story was skipped for being in the backlog.
+    pub any_backlog: bool,
 }
 
 impl<'a> Selector<'a> {
@@ -105,6 +109,28 @@ impl<'a> Selector<'a> {
         Ok(selection)
     }
 
+    /// The arguments that start the board's first story that is ready, begun or in the backlog.
+    pub fn first_work(&self, include_backlog: bool) -> Option<Vec<String>> {
+        let rows = &self.board.rows;
+        let first = |status: Status| {
+            (0..rows.len()).find(|&at| {
+                rows[at].story().is_some()
+                    && self.board.sure_status(at) == Some(&status)
+                    && (status == Status::Backlog
+                        || matches!(self.finder.locate(at), Located::At(_)))
+            })
+        };
+        let key = |at| self.board.key_and_title(at).0;
+        let epic = |at: usize| rows[at].epic.as_ref().map_or(key(at), |id| format!("epic-{id}"));
+        if let Some(word) =
+            first(Status::ReadyForDev).map(epic).or(first(Status::InProgress).map(key))
+        {
+            return Some(vec![word]);
+        }
+        let flag = (!include_backlog).then(|| BACKLOG_FLAG.to_owned());
+        Some([epic(first(Status::Backlog)?)].into_iter().chain(flag).collect())
+    }
+
     fn consider(
         &self,
         at: usize,
@@ -115,6 +141,7 @@ impl<'a> Selector<'a> {
         let in_board = |error| in_board(self.project, error);
         let status = self.board.status(at).map_err(in_board)?;
         if let Some(reason) = reason_to_skip(status, named, include_backlog) {
+            selection.any_backlog |= *status == Status::Backlog;
             let place = if self.done_on_base.contains(&at) { " on the base" } else { "" };
             selection.skip(&self.board.key_and_title(at).0, &format!("{reason}{place}"));
             return Ok(());

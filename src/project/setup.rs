@@ -55,6 +55,15 @@ pub fn detect(dir: &Path) -> Option<Setup> {
     (!commands.is_empty()).then(|| Setup { command: commands.join(" && "), lockfiles })
 }
 
+/// A file in `dir` that may ask for packages which no build tool fetches by itself.
+pub fn manifest_in(dir: &Path) -> Option<&'static str> {
+    let lists_any = |name: &&str| {
+        let text = input::read(dir, Path::new(name)).ok().flatten().unwrap_or_default();
+        text.to_lowercase().contains("dependencies")
+    };
+    ["package.json", "pyproject.toml"].into_iter().find(lists_any)
+}
+
 /// The name in `package.json`'s `packageManager`.
 fn declared_package_manager(dir: &Path) -> Option<String> {
     let manifest = input::read(dir, Path::new("package.json")).ok()??;

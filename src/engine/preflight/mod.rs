@@ -4,10 +4,11 @@ mod agents;
 mod site;
 
 use std::cell::RefCell;
+use std::fmt;
 
 use serde::Serialize;
 
-pub(super) use self::site::locate;
+pub(super) use self::site::{local_ci, locate};
 use super::World;
 use super::crew::{Crew, Missing};
 use super::halt::{Condition, Halt};
@@ -30,6 +31,12 @@ pub struct Diagnosis {
 pub struct Problem {
     pub cause: String,
     pub hint: String,
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}; {}", self.cause, self.hint)
+    }
 }
 
 impl Problem {
@@ -59,8 +66,7 @@ pub(super) async fn require<'a>(
             .zip(office.crew.as_ref().ok())
             .ok_or_else(|| Condition::Preflight("see `bmad-dev-loop doctor`".into()).into());
     };
-    let others: Vec<String> =
-        problems.map(|(_, problem)| format!("also: {}; {}", problem.cause, problem.hint)).collect();
+    let others: Vec<String> = problems.map(|(_, problem)| format!("also: {problem}")).collect();
     let condition =
         if subject == AGENT { Condition::NoSubagents(cause) } else { Condition::Preflight(cause) };
     Err(condition.remedy(hint).evidence(others.join("\n")))

@@ -105,12 +105,8 @@ impl Checklist<'_> {
         upstream: &Upstream,
     ) -> Result<(forge::Repository, String), Problem> {
         let workflow = &self.world.settings.workflow;
-        if upstream.remote().is_none() && workflow.ci_command.trim().is_empty() {
-            let hint = "set `ci_command` to the command that tests the project; `bmad-dev-loop init` proposes one";
-            return Err(Problem::new(
-                "the local forge has no CI, and nothing merges unchecked",
-                hint,
-            ));
+        if upstream.remote().is_none() {
+            local_ci(self.world)?;
         }
         let rules = self
             .briefly(async || forge.inspect(&upstream.base, workflow.merge_strategy).await)
@@ -195,6 +191,16 @@ pub async fn locate(world: &World, repo: &Repo) -> Result<Location, Problem> {
         }
     }
     Ok(forge::locate(settings, url.as_deref(), &world.env)?)
+}
+
+/// With no forge to run checks, `ci_command` is all the CI that there is.
+pub fn local_ci(world: &World) -> Result<(), Problem> {
+    if !world.settings.workflow.ci_command.trim().is_empty() {
+        return Ok(());
+    }
+    let hint =
+        "set `ci_command` to the command that tests the project, as `bmad-dev-loop init` proposes";
+    Err(Problem::new("the local forge has no CI, and nothing merges unchecked", hint))
 }
 
 async fn repository(found: Result<Repo, GitError>) -> Result<(Repo, String), Problem> {
