@@ -148,3 +148,17 @@ impl Project {
         Some(text::clip(template.trim(), MAX_CHARS)).filter(|template| !template.is_empty())
     }
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    /// A temporary folder with these files.
+    pub fn tree(files: &[(&str, &str)]) -> tempfile::TempDir {
+        let dir = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let path = dir.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        dir
+    }
+}

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder};
 
 const NEVER_ENTERED: [&str; 12] = [
     "node_modules",
@@ -31,7 +31,7 @@ impl Walk {
         let mut builder = WalkBuilder::new(root.join(folder));
         builder.standard_filters(false).max_depth(Some(depth)).filter_entry(move |entry| {
             let name = entry.file_name().to_string_lossy();
-            if !entry.file_type().is_some_and(|kind| kind.is_dir()) {
+            if !is_folder(entry) {
                 return !name.starts_with('.');
             }
             !name.starts_with('.')
@@ -50,9 +50,22 @@ impl Walk {
 
     /// The files and folders, relative to the root, in no particular order.
     pub fn paths(self) -> impl Iterator<Item = PathBuf> {
-        let below = self.builder.build().flatten().filter(|entry| entry.depth() > 0);
+        self.matching(|_| true)
+    }
+
+    /// As [`Self::paths`], without the files.
+    pub fn folders(self) -> impl Iterator<Item = PathBuf> {
+        self.matching(is_folder)
+    }
+
+    fn matching(self, wanted: fn(&DirEntry) -> bool) -> impl Iterator<Item = PathBuf> {
+        let below = self.builder.build().flatten().filter(|entry| entry.depth() > 0).filter(wanted);
         below.filter_map(move |entry| Some(entry.path().strip_prefix(&self.root).ok()?.into()))
     }
+}
+
+fn is_folder(entry: &DirEntry) -> bool {
+    entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
 /// False for folders that hold copies or samples, and never the real thing.

@@ -1,8 +1,10 @@
-//! Guesses a project's own checks from the files at its top.
+//! Guesses a project's own checks from its manifests.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::text;
+use crate::input;
+use crate::project::setup::{self, Language, Part};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Checks {
@@ -12,15 +14,18 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub fn of(dir: &Path) -> Self {
-        Self::guess(&|name| {
-            let path = dir.join(name);
-            let is_manifest = MANIFESTS.contains(&name);
-            match is_manifest {
-                true => text::decode(&std::fs::read(path).ok()?).ok(),
-                false => path.exists().then(String::new),
-            }
-        })
+    /// Those of the root, and of each subfolder that `setup_command = "auto"` installs.
+    pub fn of(root: &Path) -> Self {
+        let parts = setup::parts(root);
+        let paths = parts.iter().map(|part| part.folder.as_path()).chain([Path::new("")]);
+        let mut all = Self::default();
+        for path in BTreeSet::from_iter(paths) {
+            let folder = Folder { root, path, parts: &parts };
+            let found = [node, rust, python, go].into_iter().filter_map(|guess| guess(&folder));
+            found.for_each(|checks| all.add(path, checks));
+        }
+        let top = Folder { root, path: Path::new(""), parts: &parts };
+        if all == Self::default() { make(&top).unwrap_or_default() } else { all }
     }
 
     /// It runs after every change, so the tests only stand in when there is nothing quicker.
@@ -32,67 +37,77 @@ impl Checks {
         [&self.quick[..], &self.tests[..]].concat().join(" && ")
     }
 
-    fn guess(file: Files) -> Self {
-        let mut found = [node, rust, python, go, make].into_iter().filter_map(|guess| guess(file));
-        found.find(|checks| *checks != Self::default()).unwrap_or_default()
-    }
-
     fn new<T: ToString>(quick: &[T], tests: &[T]) -> Self {
         let owned = |commands: &[T]| commands.iter().map(T::to_string).collect();
         Self { quick: owned(quick), tests: owned(tests) }
     }
+
+    fn add(&mut self, folder: &Path, found: Self) {
+        let there = |command: String| setup::in_folder(folder, &command);
+        self.quick.extend(found.quick.into_iter().map(there));
+        self.tests.extend(found.tests.into_iter().map(there));
+    }
 }
 
-/// A file's text if it is one of the [`MANIFESTS`], and otherwise just whether it exists.
-type Files<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-const MANIFESTS: [&str; 3] = ["package.json", "pyproject.toml", "Makefile"];
-
-fn first_present<'a>(file: Files, choices: &[(&str, &'a str)]) -> Option<&'a str> {
-    choices.iter().find(|(name, _)| file(name).is_some()).map(|&(_, choice)| choice)
+struct Folder<'a> {
+    root: &'a Path,
+    path: &'a Path,
+    parts: &'a [Part],
 }
 
-fn node(file: Files) -> Option<Checks> {
-    let package: serde_json::Value = serde_json::from_str(&file("package.json")?).ok()?;
-    let managers = [
-        ("pnpm-lock.yaml", "pnpm"),
-        ("yarn.lock", "yarn"),
-        ("bun.lock", "bun"),
-        ("bun.lockb", "bun"),
-    ];
-    let manager = first_present(file, &managers).unwrap_or("npm");
-    let scripts = |names: &[&str]| -> Vec<String> {
-        // `npm init` writes a test script that only fails.
-        let works = |script: &str| !script.contains("no test specified");
-        let present =
-            names.iter().filter(|&&name| package["scripts"][name].as_str().is_some_and(works));
-        present.map(|name| format!("{manager} run {name}")).collect()
+impl Folder<'_> {
+    fn read(&self, name: &str) -> Option<String> {
+        input::read(self.root, &self.path.join(name)).ok()?
+    }
+
+    fn manager(&self, language: Language) -> Option<&str> {
+        let is_here = |part: &&Part| part.folder == self.path && part.language == language;
+        self.parts.iter().find(is_here).map(Part::manager)
+    }
+}
+
+fn node(folder: &Folder<'_>) -> Option<Checks> {
+    let package: serde_json::Value = serde_json::from_str(&folder.read("package.json")?).ok()?;
+    let manager = folder.manager(Language::Node).unwrap_or("npm");
+    let run = |name: &&str| match package["scripts"][name].as_str()? {
+        // What `npm init` writes only fails, and a watcher never ends.
+        script if script.contains("no test specified") || script.contains("--watch") => None,
+        script if script.contains("react-scripts test") => {
+            Some(format!("CI=true {manager} run {name}"))
+        }
+        _ => Some(format!("{manager} run {name}")),
     };
+    let scripts = |names: &[&str]| Vec::from_iter(names.iter().filter_map(run));
     Some(Checks::new(&scripts(&["lint", "typecheck", "type-check"]), &scripts(&["test"])))
 }
 
-fn rust(file: Files) -> Option<Checks> {
-    file("Cargo.toml")?;
+fn rust(folder: &Folder<'_>) -> Option<Checks> {
+    folder.read("Cargo.toml")?;
     Some(Checks::new(&["cargo check --workspace --all-targets"], &["cargo test --workspace"]))
 }
 
-fn python(file: Files) -> Option<Checks> {
-    let project = file("pyproject.toml")?;
-    let runners = [("uv.lock", "uv run "), ("poetry.lock", "poetry run ")];
-    let runner = first_present(file, &runners).unwrap_or_default();
+fn python(folder: &Folder<'_>) -> Option<Checks> {
+    let manifests = ["pyproject.toml", "Pipfile", "requirements.txt"].into_iter();
+    let manifests = manifests.chain(setup::DEV_REQUIREMENTS).filter_map(|name| folder.read(name));
+    let declared: String = manifests.collect();
+    let runner = match folder.manager(Language::Python) {
+        Some("python3") => ".venv/bin/python -m ".to_owned(),
+        Some(manager) => format!("{manager} run "),
+        None => String::new(),
+    };
     let if_used = |tool, args| {
-        Vec::from_iter(project.contains(tool).then(|| format!("{runner}{tool}{args}")))
+        Vec::from_iter(declared.contains(tool).then(|| format!("{runner}{tool}{args}")))
     };
     Some(Checks::new(&if_used("ruff", " check"), &if_used("pytest", "")))
 }
 
-fn go(file: Files) -> Option<Checks> {
-    file("go.mod")?;
+fn go(folder: &Folder<'_>) -> Option<Checks> {
+    folder.read("go.mod")?;
     Some(Checks::new(&["go vet ./..."], &["go test ./..."]))
 }
 
-fn make(file: Files) -> Option<Checks> {
-    let makefile = file("Makefile")?;
+fn make(folder: &Folder<'_>) -> Option<Checks> {
+    let makefile = folder.read("Makefile")?;
     let has = |target: &str| {
         makefile.lines().any(|line| line.split_once(':').is_some_and(|(name, _)| name == target))
     };
@@ -103,11 +118,10 @@ fn make(file: Files) -> Option<Checks> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::project::tests::tree;
 
     fn commands(files: &[(&str, &str)]) -> [String; 2] {
-        let file =
-            |name: &str| files.iter().find(|file| file.0 == name).map(|file| file.1.to_owned());
-        let checks = Checks::guess(&file);
+        let checks = Checks::of(tree(files).path());
         [checks.verify_command(), checks.ci_command()]
     }
 
@@ -123,6 +137,15 @@ mod tests {
             ["uv run pytest"; 2]
         );
         assert_eq!(commands(&[("Makefile", "test-all:\ntest: build\n")]), ["make test"; 2]);
+    }
+
+    #[test]
+    fn each_part_is_checked_in_its_folder() {
+        let web = ("web/package.json", r#"{"scripts": {"test": "react-scripts test"}}"#);
+        assert_eq!(
+            commands(&[web, ("web/yarn.lock", ""), ("api/requirements.txt", "pytest==8")])[1],
+            "(cd ./api && .venv/bin/python -m pytest) && (cd ./web && CI=true yarn run test)"
+        );
     }
 
     #[test]
