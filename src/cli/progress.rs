@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use super::bulletin::Bulletin;
-use super::records::POLL;
 use super::screen::Screen;
 use super::terminal::{self, Stream};
 use crate::engine::Event;
@@ -103,11 +102,12 @@ impl Progress {
         let mut bulletin = Bulletin { pid: std::process::id(), resume, ..Bulletin::default() };
         loop {
             self.changed.notified().await;
+            // Events come in bursts, and the gap between two steps is not worth showing.
+            tokio::time::sleep(FRAME).await;
             if let Some(home) = home.as_ref().filter(|_| self.board.borrow().started.is_some()) {
                 bulletin.stories = self.board.borrow().live();
                 // Onlookers can do without it.
                 let _ = bulletin.post(home);
-                tokio::time::sleep(POLL).await;
             }
         }
     }

@@ -8,8 +8,8 @@ use super::run::{Office, Run};
 use super::schedule::Stop;
 use super::story::Story;
 use super::worktree::Worktree;
-use super::{Ending, Event, Request, instruction};
-use crate::state::{HaltEntry, Record, RunStatus, State, StoryStatus};
+use super::{Ending, Event, Request, World, instruction};
+use crate::state::{HaltEntry, Record, RunStatus, State, StateFile, StoryStatus};
 use crate::text;
 
 const MAX_CONDITION_CHARS: usize = 600;
@@ -63,17 +63,18 @@ pub async fn conclude(
     let condition = outcome.as_ref().err().map(|stop| (*stop.halt.condition).clone());
     let mut entry = HaltEntry { at: world.now(), ..HaltEntry::default() };
     entry.status = match outcome {
-        Ok(()) if workflow.dry_run => RunStatus::HaltedDryRun,
+        Ok(()) if workflow.dry_run => {
+            let command = request.command_to_start();
+            entry.next = Some(format!("with `dry_run` off, `{command}` does it for real"));
+            RunStatus::HaltedDryRun
+        }
         Ok(()) => RunStatus::Done,
         Err(stop) => {
             explain(&mut entry, office, request, run, stop);
             RunStatus::Blocked
         }
     };
-    // Before a run has begun there is nothing to record it in, unless no earlier run's file is there.
-    let is_first =
-        !world.project.root.join(world.project.state_file()).exists() && !workflow.dry_run;
-    let is_recorded = ledger.has_begun() || is_first;
+    let is_recorded = ledger.has_begun() || !workflow.dry_run && has_no_earlier_run(world);
     if is_recorded && let Err(halt) = ledger.update(|state| record(state, &entry)) {
         office.herald.warn(None, format!("this ending was not recorded: {}", halt.condition));
     }
@@ -114,6 +115,13 @@ pub async fn conclude(
     };
     office.herald.close(Event::Halted(ending.clone().into())).await;
     ending
+}
+
+/// Only then may a HALT that comes before the run has begun take the state file.
+fn has_no_earlier_run(world: &World) -> bool {
+    let earlier = StateFile::new(world.project.root.join(world.project.state_file())).load();
+    let is_empty = |state: State| state.stories.is_empty() && state.set_aside.is_empty();
+    earlier.is_ok_and(|earlier| earlier.is_none_or(is_empty))
 }
 
 /// Says what happened, the evidence, where the work is, and how to go on.
@@ -172,21 +180,30 @@ impl Request {
     /// The command that makes this request again.
     pub fn command_to_start(&self) -> String {
         let base = self.base.iter().flat_map(|base| ["--base", base]);
-        let words = self.words.iter().map(String::as_str);
-        self.command(words.chain(base).chain(self.restart.then_some("--restart")))
+        let words = self.words.iter().map(String::as_str).chain(base);
+        let flags = self.flags.iter().map(String::as_str);
+        command_line(words.chain(self.restart.then_some("--restart")).chain(flags))
     }
 
     /// The command that goes on with the run, once that has begun.
     pub fn command_to_resume(&self) -> String {
-        self.command([])
+        command_line(self.unconfirmed_flags())
     }
 
-    fn command<'a>(&'a self, arguments: impl IntoIterator<Item = &'a str>) -> String {
-        let flags = self.flags.iter().map(String::as_str);
-        let words: Vec<&str> =
-            ["bmad-dev-loop"].into_iter().chain(arguments).chain(flags).collect();
-        shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" "))
+    /// The same command for other stories, to which nobody has agreed yet.
+    pub(super) fn command_for(&self, words: Vec<String>) -> String {
+        let flags = self.unconfirmed_flags().map(str::to_owned).collect();
+        Self { words, flags, ..self.clone() }.command_to_start()
     }
+
+    fn unconfirmed_flags(&self) -> impl Iterator<Item = &str> {
+        self.flags.iter().map(String::as_str).filter(|&flag| flag != "--yes")
+    }
+}
+
+fn command_line<'a>(arguments: impl Iterator<Item = &'a str>) -> String {
+    let words: Vec<&str> = ["bmad-dev-loop"].into_iter().chain(arguments).collect();
+    shlex::try_join(words.iter().copied()).unwrap_or_else(|_| words.join(" "))
 }
 
 /// The first line says what the evidence is, and a log says most at its end.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::finding::Finding;
 use crate::forge::Check;
@@ -107,9 +107,14 @@ pub struct Proposal {
     /// False when the run stops at a green pull request.
     pub merges: bool,
     pub jobs: usize,
-    /// Each command that the settings will run, by the name of its setting.
-    pub commands: BTreeMap<&'static str, String>,
+    /// Each command that the settings will run, by the name of its setting and in order of use.
+    #[serde(serialize_with = "as_map")]
+    pub commands: Vec<(&'static str, String)>,
     pub warnings: Vec<String>,
+}
+
+fn as_map<S: Serializer>(pairs: &[(&str, String)], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(pairs.iter().map(|(key, value)| (key, value)))
 }
 
 #[derive(Clone, Debug, Default, Serialize)]

@@ -65,7 +65,7 @@ pub fn ingest(
     let state = State { keys: plan::normalise(&words), ..state_of(&world.project, &plan) };
     let start = match plan.halt {
         Some(condition) => {
-            let instead = plan.instead.map(|words| Request { words, ..request.clone() });
+            let instead = plan.instead.map(|words| request.command_for(words));
             Start::Nothing(nothing_to_do(condition, &state.skipped, instead))
         }
         None => Start::New(state),
@@ -110,20 +110,12 @@ pub fn keys_of(state: &State) -> Vec<String> {
     }
 }
 
-/// Whether a typed word is the story's key or row.
-pub fn names(word: &str, story: &Record) -> bool {
-    let normal = |word: &str| plan::normalise(&[word.to_owned()]);
-    [&story.key, &story.row]
-        .into_iter()
-        .any(|name| !name.is_empty() && normal(name) == normal(word))
-}
-
 fn was_started_by(state: &State, words: &[String]) -> bool {
     if !state.keys.is_empty() {
         return plan::normalise(&state.keys) == words;
     }
     let covers = |word: &String, story: &Record| {
-        names(word, story)
+        plan::names(word, story)
             || word
                 .strip_prefix("epic-")
                 .is_some_and(|epic| story.key.starts_with(&format!("{epic}-")))
@@ -218,10 +210,10 @@ fn record_of(project: &Project, story: PlannedStory) -> Record {
 fn nothing_to_do(
     condition: plan::Condition,
     skipped: &[SkippedStory],
-    instead: Option<Request>,
+    instead: Option<String>,
 ) -> Halt {
-    let remedy = instead.map_or(plan::NO_WORK_LEFT.to_owned(), |request| {
-        format!("name stories or an epic to deliver, as in `{}`", request.command_to_start())
+    let remedy = instead.map_or(plan::NO_WORK_LEFT.to_owned(), |command| {
+        format!("name stories or an epic to deliver, as in `{command}`")
     });
     let skips: Vec<String> =
         skipped.iter().map(|skip| format!("{}: {}", skip.key, skip.reason)).collect();

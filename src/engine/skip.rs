@@ -6,6 +6,7 @@ use super::halt::Halt;
 use super::worktree::{self, Worktree};
 use super::{Refusal, World, ingest, sitting};
 use crate::git::Repo;
+use crate::plan;
 use crate::state::{Home, Record, State, StateFile};
 
 #[derive(Clone, Debug, Serialize)]
@@ -33,8 +34,8 @@ pub async fn skip(world: &World, key: &str) -> Result<SetAside, Refusal> {
             "leave the story's key out of the next run instead",
         ));
     };
-    let mut state = ingest::complete(world, state, |story| !ingest::names(key, story))?;
-    let is_it = |story: &Record| !story.is_merged() && ingest::names(key, story);
+    let mut state = ingest::complete(world, state, |story| !plan::names(key, story))?;
+    let is_it = |story: &Record| !story.is_merged() && plan::names(key, story);
     let Some(index) = state.stories.iter().position(is_it) else {
         let left =
             state.stories.iter().filter(|story| !story.is_merged()).map(|story| story.key.as_str());

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use self::select::{BACKLOG_FLAG, Selection, Selector};
-pub use self::words::normalise;
+pub use self::words::{names, normalise};
 use crate::input::{self, FileError};
 use crate::project::board::{self, Board, BoardError};
 use crate::project::story_file::Finder;

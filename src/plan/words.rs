@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::project::name::{Name, fold};
+use crate::state::Record;
 
 /// The keys in one spelling and without repeats, so that two command lines can be compared.
 pub fn normalise(typed: &[String]) -> Vec<String> {
@@ -13,6 +14,14 @@ pub fn normalise(typed: &[String]) -> Vec<String> {
     });
     let mut seen = HashSet::new();
     canonical.filter(|key| seen.insert(key.clone())).collect()
+}
+
+/// Whether a typed word is the story's key or row, in any spelling.
+pub fn names(word: &str, story: &Record) -> bool {
+    let normal = |word: &str| normalise(&[word.to_owned()]);
+    [&story.key, &story.row]
+        .into_iter()
+        .any(|name| !name.is_empty() && normal(name) == normal(word))
 }
 
 /// Splits at spaces and commas, but keeps `epic 4` together. A file's path stands for its name.

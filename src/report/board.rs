@@ -49,14 +49,24 @@ impl Board {
         match event {
             Event::Planned(plan) => self.rows = plan.stories.iter().map(Row::proposed).collect(),
             Event::Started => self.started = Some(now),
-            Event::Halted(_) => self.ended = Some(now),
+            Event::Halted(ending) => {
+                self.ended = Some(now);
+                if let Some(row) = self.row_mut(ending.halt.story.as_deref())
+                    && row.status.may_become(StoryStatus::Blocked)
+                {
+                    row.status = StoryStatus::Blocked;
+                }
+            }
             _ => {
-                let key = story_of(event);
-                if let Some(row) = self.rows.iter_mut().find(|row| Some(row.key.as_str()) == key) {
+                if let Some(row) = self.row_mut(story_of(event)) {
                     row.apply(event, now);
                 }
             }
         }
+    }
+
+    fn row_mut(&mut self, key: Option<&str>) -> Option<&mut Row> {
+        self.rows.iter_mut().find(|row| Some(row.key.as_str()) == key)
     }
 
     pub fn merged(&self) -> usize {

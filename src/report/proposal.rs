@@ -81,7 +81,7 @@ fn arrangements(plan: &Proposal) -> Vec<(&'static str, String)> {
     if plan.jobs > 1 {
         fields.push(("jobs", format!("up to {} stories at once, merged in order", plan.jobs)));
     }
-    fields.extend(plan.commands.iter().map(|(&setting, command)| (setting, command.clone())));
+    fields.extend(plan.commands.iter().cloned());
     fields
 }
 

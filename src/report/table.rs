@@ -67,8 +67,9 @@ impl Board {
             _ => (SPINNER[(view.now.as_millisecond() / 125).rem_euclid(8) as usize], Tone::Accent),
         };
         let end = row.merged.or(self.ended).unwrap_or(view.now);
-        let elapsed =
-            row.started.filter(|_| row.merged.is_some() || row.status != StoryStatus::Merged);
+        let is_timed =
+            row.merged.is_some() || row.in_flight() || row.status == StoryStatus::Blocked;
+        let elapsed = row.started.filter(|_| is_timed);
         let elapsed = elapsed.map(|start| units::duration(seconds_between(start, end)));
         let optional = |text: Option<String>| Tone::Faint.of(text.unwrap_or_default());
         [
@@ -173,11 +174,11 @@ fn check_cell(check: &CheckLight) -> Line {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::Event;
+    use crate::engine::{Ending, Event};
     use crate::forge::{Check, CheckState};
     use crate::report::page::tests::{at, shown, viewport};
     use crate::settings::Role;
-    use crate::state::Activity;
+    use crate::state::{Activity, HaltEntry};
     use crate::usage::Usage;
 
     fn board(stories: usize) -> Board {
@@ -258,6 +259,16 @@ mod tests {
         assert!(narrow.contains("\n    ✗ test (shard 20)  ✓ test (shard 1)"), "{narrow}");
         assert!(narrow.contains("(shard 11)\n    … 8 more checks"), "{narrow}");
         assert_eq!(shown(&drawn(&board, 200, 24)).matches("shard").count(), 20);
+    }
+
+    #[test]
+    fn a_halt_marks_its_story() {
+        let mut board = board(2);
+        let halt = HaltEntry { story: Some("4-1".into()), ..HaltEntry::default() };
+        let ending = Ending { halt, signal: None, summary: None, set_aside: Vec::new() };
+        board.apply(&dev("4-1"), at(0));
+        board.apply(&Event::Halted(ending.into()), at(5));
+        assert!(shown(&drawn(&board, 80, 24)).starts_with("✗ 4-1"));
     }
 
     #[test]

@@ -46,8 +46,8 @@ fn collect(
                 .map_err(|error| fault(format!("`{name}`: {}", reword(error.message()))))?;
             values.push((name, value));
         } else if !(is_story || vocabulary.is_table(&name)) {
-            let nearest = vocabulary.nearest(&name, is_table);
-            return Err(fault(format!("unknown key `{name}`; did you mean `{nearest}`?")));
+            let advice = vocabulary.advice(&name, is_table);
+            return Err(fault(format!("unknown key `{name}`; {advice}")));
         } else if let DeValue::Table(inner) = value.into_inner() {
             collect(&format!("{name}."), inner, vocabulary, values)?;
         } else {

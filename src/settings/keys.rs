@@ -55,8 +55,21 @@ impl Vocabulary {
         self.tables.iter().any(|known| known == name)
     }
 
+    /// What to do about a name that is not known.
+    pub fn advice(&self, name: &str, is_table: bool) -> String {
+        let nearest = self.nearest(name, is_table);
+        let (typed, known) = (last_part(name).to_lowercase(), last_part(nearest));
+        if ["base", "base_branch"].contains(&typed.as_str()) {
+            "the base is no setting, so pass --base".into()
+        } else if strsim::jaro_winkler(&crate::text::clip(&typed, 100), known) > 0.8 {
+            format!("did you mean `{nearest}`?")
+        } else {
+            format!("remove it; the nearest setting is `{nearest}`")
+        }
+    }
+
     /// The known name most like `name`. The last part counts most, as the table may be the mistake.
-    pub fn nearest(&self, name: &str, is_table: bool) -> &str {
+    fn nearest(&self, name: &str, is_table: bool) -> &str {
         let name = crate::text::clip(name, 100).to_lowercase();
         let likeness = |known: &str| {
             2.0 * strsim::jaro_winkler(last_part(known), last_part(&name))

@@ -12,7 +12,7 @@ use crate::cli::site::Host;
 use crate::cli::terminal::Stream;
 use crate::report::Tone;
 use crate::state::{State, StoryStatus};
-use crate::text;
+use crate::{plan, text};
 
 /// Bounds what is held in memory, however long a log or a line is.
 const CHUNK_BYTES: usize = 1 << 16;
@@ -63,9 +63,9 @@ pub async fn main(host: Host, args: Args) -> Outcome {
 /// The story's key, and whether it has merged. A story of an earlier run may still have logs.
 fn choose<'a>(state: &'a State, wanted: Option<&'a str>) -> (Option<&'a str>, bool) {
     let story = match wanted {
-        Some(word) => state.stories.iter().chain(&state.set_aside).find(|story| {
-            story.key.eq_ignore_ascii_case(word) || story.row.eq_ignore_ascii_case(word)
-        }),
+        Some(word) => {
+            state.stories.iter().chain(&state.set_aside).find(|story| plan::names(word, story))
+        }
         None => {
             let begun = state.stories.iter().filter(|story| story.status != StoryStatus::Pending);
             begun.clone().find(|story| !story.is_merged()).or(begun.clone().next_back())

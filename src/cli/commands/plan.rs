@@ -8,7 +8,7 @@ use crate::plan;
 use crate::report::{Tone, proposal};
 use crate::settings::Flags;
 
-/// Show the stories that the keys mean, and the agents and commands that would deliver them
+/// Show what a run would do: its stories, agents and commands
 ///
 /// It only reads. The exit status is 1 if there is nothing to do. A run or a dry run also names
 /// the forge and the base.

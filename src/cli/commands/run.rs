@@ -69,7 +69,11 @@ impl Args {
     }
 
     fn request(&self, directory: Option<&Path>) -> Request {
-        let switches = [("--include-backlog", self.include_backlog), ("--no-merge", self.no_merge)];
+        let switches = [
+            ("--include-backlog", self.include_backlog),
+            ("--no-merge", self.no_merge),
+            ("--yes", self.yes),
+        ];
         let options = [
             ("-C", directory.map(|dir| dir.to_string_lossy().into_owned())),
             ("--jobs", self.jobs.map(|jobs| jobs.to_string())),

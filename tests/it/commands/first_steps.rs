@@ -74,6 +74,9 @@ fn plan_prints_its_json_even_with_nothing_to_do() {
     let empty = empty.halts("no ready-for-dev stories in input list");
     assert_eq!(empty.events(), [json!({"stories": [], "skipped": skipped})]);
     sandbox.run(&["plan", "epic-4"]).exits(0).says("4-1 story-1 Skipped: 4-2: status is review");
+    sandbox.write("package.json", r#"{"dependencies": {"left-pad": "1"}}"#);
+    let plan = sandbox.run(&["plan", "4-1"]).says("dev method built-in").says("ci_command true");
+    plan.says("warning: package.json has no lockfile");
     assert!(!sandbox.project.join(STATE).exists());
 }
 
@@ -92,6 +95,7 @@ fn bad_input_is_named_and_starts_nothing() {
     sandbox.run(&["epic-4", "--jobs", "0"]).exits(2).says("--jobs");
     sandbox.run(&["--yes", "status"]).exits(2).says("only -C can come before a command");
     sandbox.run(&["-C", "README.md", "status"]).exits(2).says("cannot go to README.md");
+    sandbox.run(&["-C", "../home", "init"]).exits(2).says("is no git repository");
     sandbox.run(&["report"]).exits(2).says("there is no run to report on");
     sandbox.run(&["logs"]).exits(2).says("there are no logs yet");
     sandbox.write(SETTINGS, "[workflow]\njobs = \n");
@@ -100,6 +104,17 @@ fn bad_input_is_named_and_starts_nothing() {
 
     sandbox.write(SETTINGS, "");
     sandbox.run(&["stauts"]).halts("no valid story keys found").says("`bmad-dev-loop status`");
+}
+
+#[test]
+fn each_halt_before_a_run_names_a_command_that_works() {
+    let sandbox = sandbox(1);
+    sandbox.run(&["epic-9", "--yes"]).halts("no ready-for-dev").says("`bmad-dev-loop epic-4`");
+    sandbox.edit(BOARD, "ready-for-dev", "backlog");
+    sandbox.run(&["plan"]).exits(1).says("`bmad-dev-loop plan epic-4 --include-backlog`");
+    sandbox.edit(BOARD, "1: backlog", "1: ready-for-dev").unset("workflow.ci_command");
+    sandbox.run_epic().halts("preflight failed").says("`bmad-dev-loop epic-4 --yes`");
+    sandbox.run(&["status"]).says("preflight failed");
 }
 
 #[test]

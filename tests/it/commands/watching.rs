@@ -86,7 +86,7 @@ fn logs_follow_the_run_and_keep_the_exact_prompt() {
     let prompt = sandbox.run(&["logs", "4-2-STORY-2", "--step", "review", "--prompt"]).exits(0);
     assert!(prompt.stdout.contains(sandbox.prompt("review 4-2 1").trim()));
     assert!(!prompt.stdout.contains("01-dev"));
-    sandbox.run(&["logs", "4-2", "--step", "9"]).exits(2).says("its steps are 01-dev, 02-review");
+    sandbox.run(&["logs", "4.2", "--step", "9"]).exits(2).says("its steps are 01-dev, 02-review");
     sandbox.run(&["logs", "../.."]).exits(2).says("has no logs");
 }
 

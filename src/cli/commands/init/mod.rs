@@ -8,7 +8,7 @@ use std::path::Path;
 
 use self::checks::Checks;
 use crate::agent;
-use crate::cli::exit::{CHECK_THE_DISK, Exit, Outcome, Remedy};
+use crate::cli::exit::{CHECK_THE_DISK, Exit, Failure, Outcome, Remedy};
 use crate::cli::site::Host;
 use crate::cli::terminal::Stream;
 use crate::forge::{self, Location};
@@ -54,6 +54,11 @@ pub async fn main(host: Host, args: Args) -> Outcome {
     if args.print {
         Stream::Out.write_raw(proposal.as_bytes())?;
         return Ok(Exit::Success);
+    }
+    // A `_bmad` folder here would make it the root of every project below it.
+    if host.repo().await.is_err() && Project::open(&host.root, &Settings::default()).is_err() {
+        let cause = format!("{} is no git repository and has no sprint file", host.root.display());
+        return Err(Failure::new(cause, "run this in the project's folder, or name that with -C"));
     }
     let path = host.root.join(TEAM_FILE);
     let written = create(&path, &proposal)
