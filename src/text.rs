@@ -2,13 +2,19 @@
 
 /// Why bytes could not be read as text.
 #[derive(Debug, thiserror::Error)]
-#[error("it is not UTF-8 text; save it as UTF-8")]
-pub struct NotText;
+#[error("line {line} is not UTF-8 text; save the file as UTF-8")]
+pub struct NotText {
+    line: usize,
+}
 
 /// Decodes UTF-8, or UTF-16 with a byte-order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, NotText> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    if malformed { Err(NotText) } else { Ok(text.into_owned()) }
+    if !malformed {
+        return Ok(text.into_owned());
+    }
+    let is_sound = |line: &&str| !line.contains(char::REPLACEMENT_CHARACTER);
+    Err(NotText { line: text.lines().take_while(is_sound).count() + 1 })
 }
 
 /// Drops terminal escapes, direction overrides and control characters other than newline and tab.
@@ -78,6 +84,6 @@ mod tests {
     fn decoding_follows_the_byte_order_mark() {
         assert_eq!(decode(b"\xef\xbb\xbfa").unwrap(), "a");
         assert_eq!(decode(b"\xff\xfea\0").unwrap(), "a");
-        assert!(decode(b"caf\xe9").is_err());
+        assert_eq!(decode(b"a\ncaf\xe9").unwrap_err().line, 2);
     }
 }

@@ -103,7 +103,9 @@ pub fn build(
     let selector = Selector::new(project, &board, done_on_base);
     let Selection { picked, skipped, any_key, any_backlog } =
         selector.select(&words, settings.workflow.include_backlog)?;
-    let (stories, notices) = dependencies::resolve(&selector, picked, &settings.dependencies)?;
+    let passed_over = selector.passed_over(&words, &picked);
+    let (stories, mut notices) = dependencies::resolve(&selector, picked, &settings.dependencies)?;
+    notices.extend(passed_over);
     let halt = match (words.is_empty(), any_key) {
         (true, _) => Condition::NoKeys,
         (false, false) => Condition::NoValidKeys,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::{PlanError, PlannedStory, Skipped, in_board};
 use crate::input::FileError;
 use crate::project::board::{Board, Found};
-use crate::project::name::Name;
+use crate::project::name::{Name, StoryName};
 use crate::project::story_file::{Finder, Located};
 use crate::project::{Project, Status, listed};
 use crate::text;
@@ -107,6 +107,28 @@ impl<'a> Selector<'a> {
             }
         }
         Ok(selection)
+    }
+
+    /// A notice for each ready story that stands below one of these epics without being in it.
+    pub fn passed_over(&self, words: &[String], picked: &[(usize, PlannedStory)]) -> Vec<String> {
+        let asked: Vec<Name> = words.iter().map(|word| Name::parse(word)).collect();
+        let asked: HashSet<&String> = asked
+            .iter()
+            .filter_map(|name| if let Name::Epic(id) = name { Some(id) } else { None })
+            .collect();
+        let picked: HashSet<usize> = picked.iter().map(|&(at, _)| at).collect();
+        let is_passed_over = |&(at, story, epic): &(usize, &StoryName, &String)| {
+            asked.contains(epic)
+                && !picked.contains(&at)
+                && !story.has_epic_number()
+                && self.board.sure_status(at) == Some(&Status::ReadyForDev)
+                && self.epics.get(epic).is_none_or(|rows| rows.binary_search(&at).is_err())
+        };
+        let notice = |(at, _, epic)| {
+            let key = self.board.key_and_title(at).0;
+            format!("{key} is ready and stands below epic-{epic}, but runs only when named")
+        };
+        self.board.headed().filter(is_passed_over).map(notice).collect()
     }
 
     /// The arguments that start the board's first story that is ready, begun or in the backlog.

@@ -10,6 +10,8 @@ use crate::input::{self, FileError};
 pub const BMAD_FOLDERS: [&str; 3] = ["_bmad", ".bmad", "bmad"];
 pub const DEFAULT_OUTPUT: &str = "_bmad-output";
 
+/// The modules that have a sprint file, weakest first: Game Dev Studio's two names, and the Method.
+const MODULES: [&str; 3] = ["bmgd", "gds", "bmm"];
 const TOML_LAYERS: [&str; 4] = [
     "_bmad/config.toml",
     "_bmad/config.user.toml",
@@ -38,16 +40,17 @@ impl Config {
         }
         let installed = BMAD_FOLDERS.iter().find(|folder| root.join(folder).join("bmm").is_dir());
         let folder = Path::new(installed.unwrap_or(&BMAD_FOLDERS[0]));
-        for file in ["config.yaml", "core/config.yaml", "bmm/config.yaml"] {
-            config.add_yaml(&input::read(root, &folder.join(file))?.unwrap_or_default());
+        for module in ["", "core"].into_iter().chain(MODULES) {
+            let file = folder.join(module).join("config.yaml");
+            config.add_yaml(&input::read(root, &file)?.unwrap_or_default());
         }
         Ok(config)
     }
 
     fn add_toml(&mut self, layer: &toml::Table) {
-        let tables = [layer.get("core"), layer.get("modules").and_then(|all| all.get("bmm"))];
-        for (key, value) in tables.into_iter().flatten().filter_map(toml::Value::as_table).flatten()
-        {
+        let modules = MODULES.map(|module| layer.get("modules")?.get(module));
+        let tables = [layer.get("core")].into_iter().chain(modules).flatten();
+        for (key, value) in tables.filter_map(toml::Value::as_table).flatten() {
             self.toml.extend(value.as_str().map(|value| (key.clone(), value.into())));
         }
     }

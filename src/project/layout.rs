@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::config::{BMAD_FOLDERS, DEFAULT_OUTPUT};
 use super::name::{StoryName, fold};
 use super::walk::{self, Walk};
-use super::{Project, skills};
+use super::{Project, skills, sprint_file};
 
 /// Folders that hold the project's own files too, even where BMAD writes into them.
 const SHARED_FOLDERS: [&str; 6] = ["", "..", "docs", "doc", "documentation", "src"];
@@ -72,6 +72,17 @@ impl Project {
         folders.extend(beside.filter(|folder| !is_shared(folder.parent().unwrap_or(folder))));
         folders.push("docs/stories".into());
         folders
+    }
+
+    /// Where story files are left behind when a project moves its board, or kept against custom.
+    pub(super) fn unlikely_story_folders(&self) -> Vec<PathBuf> {
+        let planning = self.outputs().into_iter().map(|output| output.join("planning-artifacts"));
+        let parents = (sprint_file::configured_folders(&self.bounds, &self.config).into_iter())
+            .chain(sprint_file::USUAL_FOLDERS.map(PathBuf::from))
+            .chain(self.configured("planning_artifacts"))
+            .chain(planning);
+        let folders = parents.flat_map(|folder| [folder.join("stories"), folder]);
+        folders.chain(["stories".into()]).filter(|folder| self.root.join(folder).is_dir()).collect()
     }
 
     fn configured(&self, key: &str) -> Vec<PathBuf> {

@@ -116,6 +116,19 @@ impl StoryName {
         (!self.parts.is_empty()).then(|| self.number(self.epic_parts).replace('-', "."))
     }
 
+    /// How many parts make a story of this epic, if the number starts with it: three for `2-5-1`
+    /// in `2.5` or `2-5`.
+    pub fn depth_below(&self, epic: &str) -> Option<usize> {
+        let depth = epic.split(['-', '.']).count();
+        let is_in_it = depth < self.parts.len()
+            && self
+                .parts(depth)
+                .map(unpadded)
+                .zip(epic.split(['-', '.']))
+                .all(|(ours, its)| ours.eq_ignore_ascii_case(its));
+        is_in_it.then_some(depth + 1)
+    }
+
     /// True for `4-1` and `p4-1`; false for `CORE-001` and `oauth2-1`, which could be any word.
     pub fn has_epic_number(&self) -> bool {
         let is_letter = |c: char| c.is_ascii_alphabetic();

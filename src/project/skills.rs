@@ -77,7 +77,7 @@ pub(super) fn folders() -> impl Iterator<Item = &'static str> {
 }
 
 /// The paths that a workflow has had inside an agent's folder.
-fn entry_points(name: &str) -> [String; 7] {
+fn entry_points(name: &str) -> [String; 8] {
     [
         format!("bmad-{name}/SKILL.md"),
         format!("bmad-bmm-{name}/SKILL.md"),
@@ -86,6 +86,7 @@ fn entry_points(name: &str) -> [String; 7] {
         format!("bmad-bmm-{name}.toml"),
         format!("bmad/bmm/workflows/{name}.md"),
         format!("bmad-bmm-workflows-{name}.md"),
+        format!("gds-{name}/SKILL.md"),
     ]
 }
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer};
 /// A timestamp, or a bare date or time taken as UTC.
 pub fn time<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Timestamp>, D::Error> {
     let Some(text) = filled(input)? else { return Ok(None) };
-    let as_utc = |_| TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>()?);
+    let as_utc =
+        |_| TimeZone::UTC.to_timestamp(text.trim_end_matches(" UTC").parse::<civil::DateTime>()?);
     let unreadable = |_| Error::custom(format!("`{text}` is not a time like 2026-07-18T19:18:24Z"));
     text.parse().or_else(as_utc).map(Some).map_err(unreadable)
 }

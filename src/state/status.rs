@@ -6,18 +6,36 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(rename_all = "snake_case", try_from = "String")]
 pub enum RunStatus {
     #[default]
     Pending,
-    #[serde(alias = "in-progress", alias = "running")]
     InProgress,
-    #[serde(alias = "complete", alias = "completed")]
     Done,
-    #[serde(alias = "halted")]
     Blocked,
-    #[serde(alias = "halted-dry-run")]
     HaltedDryRun,
+}
+
+impl TryFrom<String> for RunStatus {
+    type Error = String;
+
+    /// Also takes the words that people and the prompt version write.
+    fn try_from(word: String) -> Result<Self, String> {
+        match dashed(&word).as_str() {
+            "pending" => Ok(Self::Pending),
+            "in-progress" | "running" => Ok(Self::InProgress),
+            "done" | "complete" | "completed" => Ok(Self::Done),
+            "blocked" | "halted" => Ok(Self::Blocked),
+            "halted-dry-run" => Ok(Self::HaltedDryRun),
+            _ => Err(format!(
+                "`{word}` is not a run's status; use one of pending, in_progress, done, blocked, halted_dry_run"
+            )),
+        }
+    }
+}
+
+fn dashed(word: &str) -> String {
+    word.trim().to_lowercase().replace(['_', ' '], "-")
 }
 
 impl fmt::Display for RunStatus {
@@ -84,7 +102,7 @@ impl FromStr for StoryStatus {
 
     /// Also takes the words that people and the prompt version write.
     fn from_str(word: &str) -> Result<Self, String> {
-        match word.trim().to_lowercase().replace(['_', ' '], "-").as_str() {
+        match dashed(word).as_str() {
             "ready-for-dev" | "backlog" => Ok(Self::Pending),
             "in-progress" => Ok(Self::DevInProgress),
             "review" | "in-review" => Ok(Self::ReviewInProgress),
@@ -110,6 +128,7 @@ impl TryFrom<String> for StoryStatus {
 
 #[cfg(test)]
 mod tests {
+    use super::RunStatus;
     use super::StoryStatus::{self, *};
 
     #[test]
@@ -125,6 +144,7 @@ mod tests {
     fn statuses_are_read_as_people_type_them() {
         assert_eq!("CI_In_Progress".parse(), Ok(CiInProgress));
         assert_eq!("in-progress".parse(), Ok(DevInProgress));
+        assert_eq!(RunStatus::try_from("In Progress".to_owned()), Ok(RunStatus::InProgress));
         assert!("marged".parse::<StoryStatus>().unwrap_err().contains("merge-in-progress, merged"));
     }
 }

@@ -36,6 +36,7 @@ impl<'a> Board<'a> {
         let by_id = HashMap::with_capacity(primary.len());
         let mut board = Self { source, rows: Vec::new(), by_id, by_number: HashMap::new() };
         primary.into_iter().for_each(|row| board.add(row));
+        board.settle_epics();
         let flat_rows = board.rows.len();
         for row in others {
             match board.outranking(&row).filter(|&at| at < flat_rows) {
@@ -65,6 +66,30 @@ impl<'a> Board<'a> {
             self.rows[at].cells.iter_mut().for_each(|cell| cell.status = Some(Status::Done));
         }
         changed
+    }
+
+    /// Each story below an epic's row, with that epic.
+    pub fn headed(&self) -> impl Iterator<Item = (usize, &StoryName, &String)> {
+        let mut heading = None;
+        self.rows.iter().enumerate().filter_map(move |(at, row)| {
+            match &row.name {
+                Name::Epic(id) => heading = Some(id),
+                Name::Retrospective => heading = None,
+                Name::Story(story) => return Some((at, story, heading?)),
+            }
+            None
+        })
+    }
+
+    /// Only the row above it can say that `2-5-1` is in `epic-2-5`, and not in `epic-2`.
+    fn settle_epics(&mut self) {
+        let claimed = self.headed().filter(|&(at, story, epic)| {
+            self.rows[at].epic.as_ref() != Some(epic) && story.depth_below(epic).is_some()
+        });
+        let claimed: Vec<_> = claimed.map(|(at, _, epic)| (at, epic.clone())).collect();
+        for (at, epic) in claimed {
+            self.rows[at].epic = Some(epic);
+        }
     }
 
     fn outranking(&self, row: &Row) -> Option<usize> {
@@ -193,7 +218,9 @@ impl<'a> Board<'a> {
     pub fn key_and_title(&self, at: usize) -> (String, String) {
         let row = &self.rows[at];
         let Some(story) = row.story() else { return (fold(&row.written), String::new()) };
-        let depth = story.depths().find(|&depth| self.bearers(&story.number(depth)) == [at]);
+        let least = row.epic.as_ref().and_then(|epic| story.depth_below(epic)).unwrap_or(0);
+        let mut depths = story.depths().filter(|&depth| depth >= least);
+        let depth = depths.find(|&depth| self.bearers(&story.number(depth)) == [at]);
         let (key, slug) = match depth {
             Some(depth) => (story.key(depth), story.after(depth)),
             None if story.id.is_empty() => (format!("row-{at}"), story.slug()),
@@ -206,28 +233,29 @@ impl<'a> Board<'a> {
     /// The stories of each epic, in file order.
     ///
     /// Below an epic's row, one such as `4-hotfix` belongs to it too. An epic that no row gives as
-    /// its own has all the named stories there, and those with its number wherever they are nested.
+    /// its own has those there that are named or like `E4-S1`, and any that are nested elsewhere
+    /// with its number.
     pub fn epics(&self) -> HashMap<String, Vec<usize>> {
         let mut epics: HashMap<String, Vec<usize>> = HashMap::new();
-        for (at, row) in self.rows.iter().enumerate().filter(|(_, row)| row.story().is_some()) {
-            epics.entry(row.epic.clone().unwrap_or_default()).or_default().push(at);
+        let stories =
+            || self.rows.iter().enumerate().filter_map(|(at, row)| Some((at, row.story()?)));
+        for (at, _) in stories() {
+            epics.entry(self.rows[at].epic.clone().unwrap_or_default()).or_default().push(at);
         }
-        let numbered: HashSet<String> = epics.keys().cloned().collect();
-        let mut heading = None;
-        for (at, row) in self.rows.iter().enumerate() {
-            match &row.name {
-                Name::Epic(id) => heading = Some(id),
-                Name::Retrospective => heading = None,
-                Name::Story(story) => {
-                    let unclaimed = |id: &String| !numbered.contains(id);
-                    let leads = |id: &String| story.id.split('-').next() == Some(id);
-                    let adopter = match story.has_epic_number() {
-                        true => story.epic().filter(unclaimed),
-                        false => heading.cloned().filter(|id| unclaimed(id) || leads(id)),
-                    };
-                    adopter.into_iter().for_each(|id| epics.entry(id).or_default().push(at));
-                }
+        let is_unclaimed = |id: &String| !epics.contains_key(id);
+        let nested_elsewhere = stories()
+            .filter(|(_, story)| story.has_epic_number())
+            .filter_map(|(at, story)| Some((at, story.epic().filter(is_unclaimed)?)));
+        let below = self.headed().filter(|&(_, story, id)| {
+            let first = story.id.split('-').next().unwrap_or_default();
+            match story.has_epic_number() {
+                true => is_unclaimed(id) && first.strip_prefix(char::is_alphabetic) == Some(id),
+                false => is_unclaimed(id) || first == id,
             }
+        });
+        let below = below.map(|(at, _, id)| (at, id.clone()));
+        for (at, id) in nested_elsewhere.chain(below).collect::<Vec<_>>() {
+            epics.entry(id).or_default().push(at);
         }
         epics.values_mut().for_each(|rows| rows.sort_unstable());
         epics

@@ -74,7 +74,13 @@ impl Reader<'_> {
         for (key, value) in document.entries() {
             let name = key.text().unwrap_or_default();
             // A row that lost its indentation is still valid YAML, and still a row.
-            let strayed = follows_flat && StoryName::parse(name).has_epic_number();
+            let strayed = follows_flat
+                && match Name::parse(name) {
+                    Name::Story(story) => story.has_epic_number(),
+                    Name::Epic(_) | Name::Retrospective => {
+                        has_digit(name) && value.text().is_some()
+                    }
+                };
             self.primary = strayed || yaml::is_key(name, FLAT);
             follows_flat = self.primary;
             if strayed {

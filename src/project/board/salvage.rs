@@ -63,17 +63,20 @@ fn flat(reader: &mut Reader<'_>, section: &Section<'_>) -> Result<(), YamlError>
     outcome
 }
 
-/// Takes the rows below a stray `word: text` that cut the flat map short. False if it is not one.
+/// Takes the rows below a stray `word: text` that cut the flat map short, or below the list that
+/// BMAD ends the file with. False if the section is neither.
 fn rest_of_flat(reader: &mut Reader<'_>, section: &Section<'_>) -> bool {
     let first_line = edit::bare_lines(section.text).next().unwrap_or_default();
-    let is_stray = yaml::text_field(first_line, section.key).is_some()
+    let is_last_list = yaml::is_key(section.key, "action_items");
+    let is_stray = (is_last_list || yaml::text_field(first_line, section.key).is_some())
         && yaml::parse(section.text, section.offset).is_err();
     if is_stray {
         let known = reader.rows.len();
         line_by_line(reader, section);
         let mut found = reader.rows.split_off(known);
         found.retain(|row| {
-            row.cells.iter().filter_map(|cell| cell.status.as_ref()).any(Status::is_known)
+            let mut statuses = row.cells.iter().filter_map(|cell| cell.status.as_ref());
+            row.written != "status" && statuses.any(Status::is_known)
         });
         reader.rows.append(&mut found);
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{head, status};
 use crate::project::board::Board;
-use crate::project::name::{StoryName, fold};
+use crate::project::name::{Name, StoryName, fold};
 use crate::project::walk::{self, Walk};
 use crate::project::{Project, Status, edit, layout, yaml};
 
@@ -51,6 +51,7 @@ pub(crate) struct Finder<'a> {
     project: &'a Project,
     board: &'a Board<'a>,
     index: OnceCell<Index>,
+    far_off: OnceCell<Vec<PathBuf>>,
 }
 
 #[derive(Default)]
@@ -88,7 +89,7 @@ impl Candidate {
 
 impl<'a> Finder<'a> {
     pub fn new(project: &'a Project, board: &'a Board<'a>) -> Self {
-        Self { project, board, index: OnceCell::new() }
+        Self { project, board, index: OnceCell::new(), far_off: OnceCell::new() }
     }
 
     /// By the path that the row gives, else by its name, else by its number.
@@ -96,7 +97,7 @@ impl<'a> Finder<'a> {
         let row = &self.board.rows[at];
         let Some(story) = row.story() else { return Located::Nowhere };
         let given = row.details.file.as_deref().and_then(|file| self.given(file));
-        if let Some(path) = given.or_else(|| self.standard(&row.written)) {
+        if let Some(path) = given.or_else(|| self.named_in(&self.project.artifacts, &row.written)) {
             return Located::At(path);
         }
         let found = self.candidates(at, story);
@@ -106,7 +107,7 @@ impl<'a> Finder<'a> {
         paths.sort();
         paths.dedup();
         match paths.as_slice() {
-            [] => Located::Nowhere,
+            [] => self.far_off(&row.written).map_or(Located::Nowhere, Located::At),
             [only] => Located::At(only.clone()),
             _ => Located::Several(paths),
         }
@@ -144,9 +145,16 @@ impl<'a> Finder<'a> {
             .find(|path| root.join(path).is_file())
     }
 
-    fn standard(&self, row: &str) -> Option<PathBuf> {
-        let path = self.project.artifacts.join(format!("{row}.md"));
+    fn named_in(&self, folder: &Path, row: &str) -> Option<PathBuf> {
+        let path = folder.join(format!("{row}.md"));
         (!row.contains('/') && self.project.root.join(&path).is_file()).then_some(path)
+    }
+
+    /// These folders may hold the stories of an earlier plan, so only the row's very name counts.
+    fn far_off(&self, row: &str) -> Option<PathBuf> {
+        let has_slug = !StoryName::parse(row).slug().is_empty();
+        let folders = self.far_off.get_or_init(|| self.project.unlikely_story_folders());
+        folders.iter().filter(|_| has_slug).find_map(|folder| self.named_in(folder, row))
     }
 
     fn list(&self) -> Index {
@@ -208,7 +216,8 @@ impl Index {
         let names_its_folder =
             ["story", "index", "readme"].iter().any(|n| stem.eq_ignore_ascii_case(n));
         let stem = if names_its_folder { path.parent().map_or("", walk::file_name) } else { stem };
-        let name = StoryName::parse(stem.strip_suffix(".story").unwrap_or(stem));
+        let stem = stem.strip_suffix(".story").unwrap_or(stem);
+        let name = numbered_within_epic(&path, stem).unwrap_or_else(|| StoryName::parse(stem));
         let is_spec = stem.starts_with("spec-");
         let position = self.files.len();
         let unlabelled = name.id.strip_prefix("story-").map(String::from);
@@ -224,6 +233,18 @@ impl Index {
     fn under<'i>(&'i self, map: &'i HashMap<String, Vec<usize>>, key: &str) -> Vec<&'i Candidate> {
         map.get(key).into_iter().flatten().map(|&position| &self.files[position]).collect()
     }
+}
+
+/// Story 4.2 as `epic-4/story-2-login.md` or `epic-4/stories/02-login.md`.
+fn numbered_within_epic(path: &Path, stem: &str) -> Option<StoryName> {
+    let rest = stem.strip_prefix("story-").unwrap_or(stem);
+    if !rest.starts_with(|c: char| c.is_ascii_digit()) || StoryName::parse(rest).has_epic_number() {
+        return None;
+    }
+    path.ancestors().skip(1).find_map(|folder| match Name::parse(walk::file_name(folder)) {
+        Name::Epic(id) => Some(StoryName::parse(&format!("{id}-{rest}"))),
+        _ => None,
+    })
 }
 
 fn may_hold_stories(folder: &str) -> bool {
