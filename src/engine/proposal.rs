@@ -10,7 +10,7 @@ use super::{Proposal, ProposedStory, World, ingest, preflight};
 use crate::forge::Location;
 use crate::git::Repo;
 use crate::plan::Plan;
-use crate::project::setup;
+use crate::project::{Project, setup};
 use crate::state::{Record, State};
 
 pub fn for_run(run: &Run<'_>, state: &State, resumed: bool) -> Proposal {
@@ -55,11 +55,17 @@ pub async fn for_dry_run(
 }
 
 impl Proposal {
-    /// Says what the project's files alone can tell, which leaves out the forge and the base.
-    pub fn of(world: &World, plan: &Plan) -> Self {
+    /// What the project's files alone say of any run, which leaves out the forge and the base.
+    pub fn of(world: &World) -> Self {
         let herald = Herald::new(world);
         let crew = Crew::gather(world, &world.supervisor, &herald.secrets);
-        common(world, &herald, &crew, &ingest::state_of(&world.project, plan))
+        common(world, &herald, &crew, &State::default())
+    }
+
+    pub fn with_plan(self, project: &Project, plan: &Plan) -> Self {
+        let State { stories, skipped, .. } = ingest::state_of(project, plan);
+        let stories = stories.iter().map(|story| proposed(story, &project.root)).collect();
+        Self { stories, skipped, ..self }
     }
 }
 

@@ -29,15 +29,19 @@ pub async fn main(host: Host, args: Args) -> Outcome {
     let mut world = host.open(&flags)?.into_idle_world();
     // They are not shown, and finding them means walking the whole project.
     world.settings.workflow.persistent_facts.clear();
-    let on_base = engine::last_seen_board(&world.project, &world.settings, &world.env, None).await;
+    // The proposal is drawn up while git starts.
+    let (on_base, arranged) = tokio::join!(
+        biased;
+        engine::last_seen_board(&world.project, &world.settings, &world.env, None),
+        async { (!args.json).then(|| Proposal::of(&world)) },
+    );
     let plan = plan::build(&world.project, &world.settings, &args.keys, &on_base)?;
     let view = Stream::Out.viewport();
-    if args.json {
-        terminal::print_json(&plan)?;
-    } else if plan.halt.is_none() {
-        Stream::Out.write(proposal::render(&Proposal::of(&world, &plan), &view))?;
-    } else if !plan.skipped.is_empty() {
-        Stream::Out.write(proposal::stories(&Proposal::of(&world, &plan), &view))?;
+    match arranged.map(|arranged| arranged.with_plan(&world.project, &plan)) {
+        None => terminal::print_json(&plan)?,
+        Some(shown) if plan.halt.is_none() => Stream::Out.write(proposal::render(&shown, &view))?,
+        Some(_) if plan.skipped.is_empty() => {}
+        Some(shown) => Stream::Out.write(proposal::stories(&shown, &view))?,
     }
 
     let mut remarks = Stream::Err.viewport().page();
