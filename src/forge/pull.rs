@@ -48,7 +48,7 @@ pub enum Readiness {
     Behind,
     Conflict,
     /// An approval or another rule. GitHub also says this while required checks are not green.
-    /// On Gitea and under a merge queue it shows only once a merge has been refused.
+    /// On Gitea and under a merge queue, only a refused merge shows it.
     Blocked(String),
 }
 

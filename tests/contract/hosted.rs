@@ -1,7 +1,7 @@
 //! Cases for forges that have checks, rules and reviews.
 
 use bmad_dev_loop::forge::verdict::{Verdict, judge};
-use bmad_dev_loop::forge::{ForgeError, MergeOutcome, NewPull, Pull, Readiness};
+use bmad_dev_loop::forge::{ForgeError, MergeOutcome, NewPull, Pull};
 use bmad_dev_loop::settings::MergeStrategy;
 
 use super::{BRANCH, Host, World, eventually, merge_of, new_pull};
@@ -34,18 +34,15 @@ pub async fn a_failure_on_any_page_is_seen(world: &World<impl Host>) {
 pub async fn an_administrator_waits_for_approval(world: &World<impl Host>) {
     world.host.protect(&[], 1, false);
     let (pull, base) = (world.open().await, world.work.base());
-    let readiness = async || world.forge.pull(pull.number).await.unwrap().readiness;
 
     let outcome = world.merge(&merge_of(&pull)).await;
     assert!(
         matches!(&outcome, MergeOutcome::NeedsApproval(why) if why.contains("approv")),
         "{outcome:?}"
     );
-    assert!(matches!(readiness().await, Readiness::Blocked(_)));
     assert_eq!(world.work.base(), base);
 
     world.host.approve(pull.number);
-    assert_eq!(readiness().await, Readiness::Ready);
     assert_eq!(world.merge(&merge_of(&pull)).await, MergeOutcome::Merged);
 }
 

@@ -12,7 +12,6 @@ use serde_json::json;
 
 use self::merge::Doubt;
 use super::http::{Api, Call, Paging};
-use super::rest::hold::Hold;
 use super::rest::pulls::{self, WirePull};
 use super::rest::{repository, reviews, statuses};
 use super::{
@@ -30,7 +29,6 @@ pub struct Gitea {
     api: Api,
     api_root: Url,
     doubt: Doubt,
-    hold: Hold,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,7 +46,7 @@ struct Commit {
 
 impl Gitea {
     pub fn new(name: String, api: Api, api_root: Url) -> Self {
-        Self { name, api, api_root, doubt: Doubt::default(), hold: Hold::default() }
+        Self { name, api, api_root, doubt: Doubt::default() }
     }
 
     fn to_pull(&self, pull: &WirePull) -> Pull {
@@ -97,7 +95,7 @@ impl Forge for Gitea {
     }
 
     async fn inspect(&self, base: &str, strategy: MergeStrategy) -> Result<Repository> {
-        let allowed = repository::check_access(&self.api, &self.name).await?;
+        let allowed = repository::check_access(&self.api, &self.name).await?.methods;
         repository::check_strategy(&self.name, strategy, &allowed)?;
         let branch = self.api.send(Call::get(format!("branches/{base}"))).await?;
         let branch: Branch = branch.optional()?.unwrap_or_default();
@@ -122,7 +120,7 @@ impl Forge for Gitea {
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
-        self.hold.apply(&self.api, self.to_pull(&pulls::get(&self.api, number).await?)).await
+        Ok(self.to_pull(&pulls::get(&self.api, number).await?))
     }
 
     async fn open_pull(&self, pull: &NewPull) -> Result<Pull> {
@@ -181,7 +179,7 @@ impl Forge for Gitea {
     }
 
     async fn merge(&self, merge: &Merge) -> Result<MergeOutcome> {
-        self.hold.watch(&self.api, merge, self.merge_within_the_rules(merge)).await
+        self.merge_within_the_rules(merge).await
     }
 
     async fn close_landed(&self, number: u64, merge_commit: &str) -> Result<()> {

@@ -47,17 +47,7 @@ impl Github {
             || rules::rulesets(&self.api, &merge.base).await?.merge_queue;
         self.queued_base.replace(queued.then(|| merge.base.clone()));
 
-        let attempt = self.attempt(merge, queued, standing.review_decision.as_deref());
-        if queued { self.hold.watch(&self.api, merge, attempt).await } else { attempt.await }
-    }
-
-    async fn attempt(
-        &self,
-        merge: &Merge,
-        queued: bool,
-        review_decision: Option<&str>,
-    ) -> Result<MergeOutcome> {
-        let awaited = match review_decision {
+        let awaited = match standing.review_decision.as_deref() {
             Some("REVIEW_REQUIRED") => Some("an approving review is required"),
             Some("CHANGES_REQUESTED") => Some("a reviewer has requested changes"),
             _ => None,

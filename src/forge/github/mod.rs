@@ -18,9 +18,9 @@ use serde_json::json;
 
 use self::graphql::Graphql;
 use super::http::{Api, Call, Paging};
-use super::rest::hold::Hold;
 use super::rest::pulls::{self, WirePull};
-use super::rest::{repository, reviews};
+use super::rest::repository::{self, Access};
+use super::rest::reviews;
 use super::{
     Check, CheckState, Forge, ForgeError, Hosted, Merge, MergeOutcome, NewPull, Pull, Queue,
     Readiness, Repository, Result, Reviews,
@@ -31,10 +31,10 @@ pub const PAGING: Paging = Paging { parameter: "per_page", size: 100 };
 
 pub struct Github {
     name: String,
-    owner: String,
+    /// As GitHub names it. The remote of a repository that was transferred has the old name.
+    owner: RefCell<String>,
     api: Api,
     graphql: Graphql,
-    hold: Hold,
     /// The base branch, if it was last seen to have a merge queue.
     queued_base: RefCell<Option<String>>,
     /// Whether the token was refused check runs, which leaves other apps' checks unseen.
@@ -47,10 +47,9 @@ impl Github {
     pub fn new(name: String, api: Api, api_root: &Url, hosted: &Hosted) -> Self {
         Self {
             name,
-            owner: hosted.owner.clone(),
+            owner: hosted.owner.clone().into(),
             api,
             graphql: Graphql::new(api_root, hosted),
-            hold: Hold::default(),
             queued_base: RefCell::default(),
             blind_to_apps: Cell::default(),
             diagnoses: RefCell::default(),
@@ -82,13 +81,16 @@ impl Forge for Github {
     }
 
     async fn inspect(&self, base: &str, strategy: MergeStrategy) -> Result<Repository> {
-        let mut allowed = repository::check_access(&self.api, &self.name).await?;
+        let Access { owner, mut methods } = repository::check_access(&self.api, &self.name).await?;
+        if let Some(owner) = owner {
+            self.owner.replace(owner.login);
+        }
         let rules = rules::read(&self.api, base).await?;
         self.queued_base.replace(rules.merge_queue.then(|| base.to_owned()));
         // A queue merges by its own method.
         if !rules.merge_queue {
-            allowed.retain(|method| !rules.forbidden.contains(method));
-            repository::check_strategy(&self.name, strategy, &allowed)?;
+            methods.retain(|method| !rules.forbidden.contains(method));
+            repository::check_strategy(&self.name, strategy, &methods)?;
         }
         let shows_ci = repository::shows_ci(self, &self.api, rules.tip.as_deref()).await?;
         let has_ci = shows_ci || !rules.required_checks.is_empty();
@@ -96,7 +98,7 @@ impl Forge for Github {
     }
 
     async fn find_pull(&self, branch: &str, base: &str) -> Result<Option<Pull>> {
-        let head = format!("{}:{branch}", self.owner);
+        let head = format!("{}:{branch}", self.owner.borrow());
         let call = Call::get("pulls").query("head", head).query("base", base).query("state", "all");
         let listed = self.api.list::<WirePull>(call, None).await?.required()?;
         let ours = |pull: &WirePull| pull.head.branch == branch && pull.base.branch == base;
@@ -108,7 +110,7 @@ impl Forge for Github {
     }
 
     async fn pull(&self, number: u64) -> Result<Pull> {
-        self.hold.apply(&self.api, self.to_pull(&pulls::get(&self.api, number).await?)).await
+        Ok(self.to_pull(&pulls::get(&self.api, number).await?))
     }
 
     async fn open_pull(&self, pull: &NewPull) -> Result<Pull> {

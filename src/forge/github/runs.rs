@@ -108,14 +108,17 @@ impl Run {
     /// are to come, or that it ended badly before any could show it.
     fn beyond(&self, jobs: &[Check]) -> Option<Check> {
         let state = state(self.status.as_deref(), self.conclusion.as_deref());
+        let is_held = self.status.as_deref() == Some("waiting");
         let shown = match state {
+            _ if is_held => false,
             CheckState::Passed | CheckState::Skipped => true,
             CheckState::Pending => jobs.iter().any(|job| job.state == CheckState::Pending),
             _ => jobs.iter().any(|job| job.state.is_obstacle()),
         };
         let id = format!("run-{}-{}", self.id, self.run_attempt);
         let source = Source::Actions { run: self.id, attempt: self.run_attempt, job: None };
-        let name = format!("{} (workflow)", self.name.as_deref().unwrap_or("unnamed"));
+        let why = if is_held { ", held for an environment's approval or timer" } else { "" };
+        let name = format!("{} (workflow{why})", self.name.as_deref().unwrap_or("unnamed"));
         (!shown).then(|| Check::reported(id, &name, state, self.html_url.clone(), source))
     }
 
@@ -251,6 +254,7 @@ mod tests {
         assert_eq!(alone("startup_failure", &[]), "CI (workflow) NeverStarted");
         assert_eq!(alone("cancelled", &[]), "CI (workflow) Interrupted");
         assert_eq!(alone("success", &[]), "");
+        assert!(alone("waiting", &[job(1, "waiting")]).contains("environment's approval"));
     }
 
     #[test]

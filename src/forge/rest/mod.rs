@@ -2,7 +2,6 @@
 //!
 //! Wire types ask only for the fields that we use, and default those that a server may omit.
 
-pub mod hold;
 pub mod merging;
 pub mod pulls;
 pub mod repository;
@@ -11,7 +10,7 @@ pub mod statuses;
 
 use serde::Deserialize;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Debug, Deserialize)]
 pub struct User {
     pub login: String,
 }

@@ -2,12 +2,14 @@
 
 use serde::Deserialize;
 
+use super::User;
 use crate::forge::http::{Api, Call};
 use crate::forge::{Forge, ForgeError, Result};
 use crate::settings::MergeStrategy;
 
 #[derive(Deserialize)]
 struct WireRepository {
+    owner: Option<User>,
     archived: Option<bool>,
     permissions: Option<Permissions>,
     has_pull_requests: Option<bool>,
@@ -24,8 +26,14 @@ struct Permissions {
     push: Option<bool>,
 }
 
-/// Refuses a repository that we cannot write to; otherwise gives the merge methods that it allows.
-pub async fn check_access(api: &Api, name: &str) -> Result<Vec<MergeStrategy>> {
+pub struct Access {
+    pub owner: Option<User>,
+    /// The merge methods that the repository allows.
+    pub methods: Vec<MergeStrategy>,
+}
+
+/// Refuses a repository that we cannot write to.
+pub async fn check_access(api: &Api, name: &str) -> Result<Access> {
     let reply = api.send(Call::get("")).await?;
     if reply.is_missing() {
         return Err(ForgeError::refused(
@@ -56,7 +64,8 @@ pub async fn check_access(api: &Api, name: &str) -> Result<Vec<MergeStrategy>> {
         (MergeStrategy::Merge, repository.allow_merge_commit),
         (MergeStrategy::Rebase, repository.allow_rebase_merge),
     ];
-    Ok(methods.into_iter().filter(|(_, on)| *on != Some(false)).map(|(method, _)| method).collect())
+    let allowed = methods.into_iter().filter(|(_, on)| *on != Some(false));
+    Ok(Access { owner: repository.owner, methods: allowed.map(|(method, _)| method).collect() })
 }
 
 pub fn check_strategy(name: &str, wanted: MergeStrategy, allowed: &[MergeStrategy]) -> Result<()> {

@@ -9,8 +9,8 @@ use crate::text;
 
 const MAX_CHARS: usize = 16_000;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Review {
+#[derive(Deserialize)]
+struct Review {
     id: u64,
     state: String,
     user: Option<User>,
@@ -33,13 +33,9 @@ struct Comment {
     position: Option<u64>,
 }
 
-/// Oldest first.
-pub async fn all(api: &Api, number: u64) -> Result<Vec<Review>> {
-    api.list(Call::get(format!("pulls/{number}/reviews")), None).await?.if_offered()
-}
-
 pub async fn outstanding(api: &Api, number: u64) -> Result<Reviews> {
-    let reviews = all(api, number).await?;
+    let call = Call::get(format!("pulls/{number}/reviews"));
+    let reviews = api.list(call, None).await?.if_offered()?;
     let mut change_requests = Vec::new();
     for (author, review) in unanswered(&reviews) {
         if can_write(api, author, review).await? {
@@ -57,6 +53,7 @@ pub async fn outstanding(api: &Api, number: u64) -> Result<Reviews> {
 }
 
 /// Change requests that were neither dismissed nor followed by their author's approval.
+/// Reviews come oldest first.
 fn unanswered(reviews: &[Review]) -> Vec<(&str, &Review)> {
     let mut standing = Vec::new();
     for review in reviews {

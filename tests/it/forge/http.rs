@@ -90,6 +90,15 @@ async fn preflight_names_what_is_wrong_with_the_repository() {
 }
 
 #[tokio::test]
+async fn a_transferred_repository_s_pull_requests_are_found_under_its_new_owner() {
+    let world = stand_in::world(|_| ()).await;
+    world.host.fail(Route::Repository, Fault::Answer(200, json!({"owner": {"login": "new"}})), 1);
+    world.forge.inspect("main", MergeStrategy::Squash).await.unwrap();
+    world.forge.find_pull("b", "main").await.unwrap();
+    assert_eq!(world.host.requests_to(Route::ListPulls)[0].query["head"], "new:b");
+}
+
+#[tokio::test]
 async fn an_unchanged_poll_costs_no_quota() {
     let world = stand_in::world(|config| config.quota = Some(5000)).await;
     world.host.ci(|_| vec![Job::failing("test", "")]);

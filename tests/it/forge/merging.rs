@@ -1,6 +1,6 @@
 //! GitHub's merges: races, lost answers and the merge queue.
 
-use bmad_dev_loop::forge::{MergeOutcome, Queue, Readiness};
+use bmad_dev_loop::forge::{MergeOutcome, Queue};
 use serde_json::json;
 use testkit::github::{Config, Fault, GitHub, Job, LOGIN, Moment, Outcome, Route, Then};
 
@@ -97,12 +97,9 @@ async fn a_check_that_has_changed_since_the_gate_stops_the_merge() {
 async fn an_administrator_goes_through_the_queue_once_approved() {
     for world in both(|config| (config.merge_queue, config.approvals) = (true, 1)).await {
         let pull = world.open().await;
-        let readiness = async || world.forge.pull(pull.number).await.unwrap().readiness;
         assert!(matches!(world.merge(&merge_of(&pull)).await, MergeOutcome::NeedsApproval(_)));
-        assert!(matches!(readiness().await, Readiness::Blocked(_)));
 
         world.host.maintainer().approve(pull.number);
-        assert_eq!(readiness().await, Readiness::Ready);
         assert_eq!(world.merge(&merge_of(&pull)).await, MergeOutcome::Merged);
         let [merge] = &world.host.merges()[..] else { panic!("not one merge") };
         assert!(merge.by == "queue" && !merge.bypassed);

@@ -28,7 +28,7 @@ async fn tour(configure: fn(&mut Config)) -> Vec<Request> {
     forge.inspect("main", MergeStrategy::Squash).await.unwrap();
 
     github.ci(|push| {
-        if push.attempt > 1 || push.merge_group {
+        if push.attempt > 1 || push.nth > 1 || push.merge_group {
             return vec![Job::passing("test")];
         }
         let late = std::time::Duration::from_nanos(1);
@@ -57,6 +57,8 @@ async fn tour(configure: fn(&mut Config)) -> Vec<Request> {
     github.maintainer().approve(1);
     github.configure(|config| config.check_runs_readable = true);
     forge.checks(&pull.head).await.unwrap();
+    world.work.push(&pull.branch, "a.txt", "fixed");
+    let pull = forge.pull(1).await.unwrap();
     assert_eq!(world.merge(&merge_of(&pull)).await, MergeOutcome::Merged);
     forge.find_pull(&pull.branch, "main").await.unwrap();
     github.requests()
