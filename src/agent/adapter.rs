@@ -13,6 +13,12 @@ use crate::settings::{AgentKind, AgentSettings};
 pub const REVIEWERS_GIT: [&str; 8] =
     ["diff", "log", "show", "status", "blame", "ls-files", "rev-parse", "merge-base"];
 
+/// The same as whole commands, for a CLI that does not see through `--no-pager`.
+pub fn reviewers_git_commands() -> impl Iterator<Item = String> {
+    let spellings = |command| ["git", "git --no-pager"].map(|git| format!("{git} {command}"));
+    REVIEWERS_GIT.into_iter().flat_map(spellings)
+}
+
 /// The fixed facts about one kind of agent.
 pub struct Profile {
     pub kind: AgentKind,

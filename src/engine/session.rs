@@ -99,8 +99,8 @@ impl Session<'_> {
         loop {
             self.sit_out_usage_limit().await;
             let attempt = self.invoke(brief, followup.as_ref()).await?;
-            if attempt.outcome.is_err() {
-                self.recover(attempt, &mut retries).await?;
+            if let Err(failure) = &attempt.outcome {
+                self.recover(failure, &attempt, &mut retries).await?;
                 followup.get_or_insert(Followup::Interrupted);
                 continue;
             }
@@ -120,8 +120,12 @@ impl Session<'_> {
     }
 
     /// Gets ready for another attempt, if one can help.
-    async fn recover(&mut self, attempt: Attempt, retries: &mut Retries) -> Result<(), StepError> {
-        let Err(failure) = attempt.outcome else { return Ok(()) };
+    async fn recover(
+        &mut self,
+        failure: &Failure,
+        attempt: &Attempt,
+        retries: &mut Retries,
+    ) -> Result<(), StepError> {
         let now = self.office.world.now();
         match failure {
             Failure::UsageLimit { resets_at } if self.client.can_wait() => {
@@ -129,7 +133,7 @@ impl Session<'_> {
                 self.pause_until(resets_at.filter(|&reset| reset > now).or_else(guess))?;
             }
             Failure::Overloaded(_) if self.client.can_wait() => {
-                let pause = retries.overload.next().ok_or_else(|| self.give_up(&failure))?;
+                let pause = retries.overload.next().ok_or_else(|| self.give_up(failure))?;
                 self.announce_wait(format!("retrying: {failure}"), now.checked_add(pause).ok());
                 tokio::time::sleep(pause).await;
             }
@@ -137,7 +141,7 @@ impl Session<'_> {
             Failure::OverBudget if attempt.spent_its_share => {}
             Failure::OverBudget => {
                 budget::check(self.workflow(), self.office.ledger.state().usage())?;
-                return Err(self.give_up(&failure));
+                return Err(self.give_up(failure));
             }
             Failure::ContextOverflow | Failure::UnknownConversation
                 if self.conversation().is_some() && retries.overload.next().is_some() =>
@@ -148,7 +152,7 @@ impl Session<'_> {
             Failure::Other(_) if attempt.was_continued && attempt.spent.tokens == 0 => {
                 self.start_afresh()?;
             }
-            _ => return Err(self.give_up(&failure)),
+            _ => return Err(self.give_up(failure)),
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::agent::adapter::{
-    Adapter, Fields, Handover, Profile, REVIEWERS_GIT, Record, chosen_args,
+    Adapter, Fields, Handover, Profile, Record, chosen_args, reviewers_git_commands,
 };
 use crate::agent::probe::Probe;
 use crate::agent::{Failure, Meters, Task, Usage, reset, result};
@@ -52,9 +52,9 @@ impl Adapter for Claude {
             ])
             .arg(format!("--json-schema={}", result::schema(task.role)));
         let job = if task.is_read_only() {
-            let git = REVIEWERS_GIT.map(|command| format!("Bash(git {command} *)")).join(",");
+            let git = Vec::from_iter(reviewers_git_commands().map(|git| format!("Bash({git} *)")));
             job.args(["--tools=Read,Grep,Glob,Bash", "--strict-mcp-config"])
-                .arg(format!("--allowedTools={git}"))
+                .arg(format!("--allowedTools=Read,{}", git.join(",")))
         } else {
             job.arg("--allowedTools=Read,Edit(./**),Bash")
         };

@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde_json::{Value, json};
 
 use crate::agent::adapter::{
-    Adapter, Fields, Handover, Profile, REVIEWERS_GIT, Record, chosen_args,
+    Adapter, Fields, Handover, Profile, Record, chosen_args, reviewers_git_commands,
 };
 use crate::agent::journal::Journal;
 use crate::agent::probe::Probe;
@@ -145,7 +145,7 @@ fn policy(read_only: bool) -> Value {
     let shell = "run_shell_command";
     let modes = json!({"toolName": ["enter_plan_mode", "exit_plan_mode"], "decision": "deny", "priority": 900});
     let rules = if read_only {
-        let git = REVIEWERS_GIT.map(|command| format!("git {command}"));
+        let git = Vec::from_iter(reviewers_git_commands());
         json!([
             modes,
             {"toolName": shell, "commandPrefix": git, "decision": "allow", "priority": 900},

@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Map, Value, json};
 
 use crate::agent::adapter::{
-    Adapter, Fields, Handover, Profile, REVIEWERS_GIT, Record, chosen_args,
+    Adapter, Fields, Handover, Profile, Record, chosen_args, reviewers_git_commands,
 };
 use crate::agent::probe::Probe;
 use crate::agent::{Failure, Meters, Task, Usage, answer, reset};
@@ -127,8 +127,8 @@ fn configure(users: Option<&str>) -> io::Result<Value> {
 
     // An agent's own rules come last, and the last rule that matches wins.
     let mut bash = json!({"*": "deny"});
-    for command in REVIEWERS_GIT {
-        bash[format!("git {command} *")] = "allow".into();
+    for command in reviewers_git_commands() {
+        bash[format!("{command} *")] = "allow".into();
     }
     bash["*>*"] = "deny".into();
     let permission = json!({

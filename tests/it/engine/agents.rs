@@ -26,7 +26,7 @@ fn a_malformed_result_gets_one_request_to_repair_it() {
     let repair = sandbox.prompt("review 4-1 2");
     assert!(repair.contains("`findings`"));
     // This agent remembers nothing, so all that it could hand in without a new review is a blank.
-    assert!(!repair.contains("Do not redo"), "{repair}");
+    assert!(repair.contains("do the whole review again"), "{repair}");
     assert!(!sandbox.project.join("code-4-2.txt").exists());
 }
 

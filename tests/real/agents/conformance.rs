@@ -64,7 +64,7 @@ pub async fn a_reviewer_reads_history_but_cannot_write(cli: Cli) {
         Step::write(bench.worktree.join("by-tool.txt"), "written\n"),
         Step::shell("git log --format=log:%s"),
         Step::shell("git diff HEAD~1...HEAD"),
-        Step::shell("git show --no-patch --format=show:%s HEAD~1"),
+        Step::shell("git --no-pager show --no-patch --format=show:%s HEAD~1"),
         read_ignored_file(cli, &bench),
         Step::approve(),
     ]);
