@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand, ValueHint};
 
 use super::commands::{
-    completions, demo, init, logs, plan, report, run, skill, skip, status, stop,
+    completions, demo, doctor, init, logs, plan, report, run, skill, skip, status, stop,
 };
 use crate::settings::AgentKind;
 
@@ -58,11 +58,7 @@ pub(super) enum Command {
     Plan(plan::Args),
     Demo(demo::Args),
     Init(init::Args),
-    /// Check that a run could start, and show each setting and its source
-    ///
-    /// These are the checks that a run makes before it spends a token. The exit status is 1 if any
-    /// fails.
-    Doctor,
+    Doctor(doctor::Args),
     Status(status::Args),
     Logs(logs::Args),
     Report(report::Args),

@@ -40,7 +40,7 @@ async fn dispatch(cli: Cli) -> Outcome {
         Some(Command::Plan(args)) => plan::main(host, args).await,
         Some(Command::Demo(args)) => demo::main(host, args).await,
         Some(Command::Init(args)) => init::main(host, args).await,
-        Some(Command::Doctor) => doctor::main(host).await,
+        Some(Command::Doctor(args)) => doctor::main(host, args).await,
         Some(Command::Status(args)) => status::main(host, args).await,
         Some(Command::Logs(args)) => logs::main(host, args).await,
         Some(Command::Report(args)) => report::main(host, args).await,

@@ -82,7 +82,10 @@ impl Progress {
 
     /// An agent may take some seconds to exit, and silence would invite a second Ctrl-C.
     pub fn acknowledge_signal(&self) {
-        if self.is_live() {
+        if self.board.borrow().started.is_none() {
+            // Ends the line that holds the question, or the terminal's `^C`.
+            self.screen.print(Stream::Err, if self.asks { "\n" } else { "" }.into());
+        } else if self.is_live() {
             let text = "stopping and saving the work; a second Ctrl-C exits at once".to_owned();
             self.show(&Event::Notice { key: None, text });
         }

@@ -17,13 +17,8 @@ pub fn for_run(run: &Run<'_>, state: &State, resumed: bool) -> Proposal {
     let Office { world, herald, crew, .. } = run.office;
     let forge = Some(run.site.forge.name());
     let mut proposal = Proposal { resumed, forge, ..common(world, herald, crew, state) };
-    let workflow = run.workflow();
-    if !run.site.rules.has_ci
-        && workflow.ci_command.is_empty()
-        && workflow.required_checks.is_empty()
-    {
-        let warning = "the forge shows no sign of CI, and nothing merges unchecked; add CI or set `ci_command`";
-        proposal.warnings.push(warning.to_owned());
+    if preflight::lacks_ci(run.workflow(), &run.site.rules) {
+        proposal.warnings.push(preflight::NO_CI.to_owned());
     }
     proposal
 }

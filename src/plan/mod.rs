@@ -1,5 +1,6 @@
 //! Turns the words that the user typed into an ordered, validated list of stories.
 
+mod advice;
 mod dependencies;
 mod select;
 mod words;
@@ -8,10 +9,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use self::select::{BACKLOG_FLAG, Selection, Selector};
+pub use self::advice::NO_WORK_LEFT;
+use self::select::Selector;
 pub use self::words::{names, normalise};
 use crate::input::{self, FileError};
-use crate::project::board::{self, Board, BoardError};
+use crate::project::board::{Board, BoardError, FLAT};
 use crate::project::story_file::Finder;
 use crate::project::{Project, Status};
 use crate::settings::Settings;
@@ -64,10 +66,6 @@ pub enum Condition {
     NothingReady,
 }
 
-/// What to do when a plan is empty and the board has nothing else to offer.
-pub const NO_WORK_LEFT: &str =
-    "the board has no story to start; add some with BMAD's sprint planning";
-
 /// Why no plan can be made without guessing.
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
@@ -90,34 +88,29 @@ pub fn build(
     on_base: &[u8],
 ) -> Result<Plan, PlanError> {
     let source = read_board(project)?;
-    let mut board = Board::parse(&source).map_err(|error| in_board(project, error))?;
-    let done_on_base = board.take_done_from(on_base);
     let words = words::split(words);
-    if !words.is_empty() && board.rows.is_empty() && !source.contains(board::FLAT) {
-        let cause = format!(
-            "it has no `{}` block or `epics` list; run BMAD's sprint planning",
-            board::FLAT
-        );
-        return Err(FileError::new(&project.sprint_file, None, cause).into());
-    }
+    let mut board = parse_board(project, &source)?;
+    let done_on_base = board.take_done_from(on_base);
     let selector = Selector::new(project, &board, done_on_base);
-    let Selection { picked, skipped, any_key, any_backlog } =
-        selector.select(&words, settings.workflow.include_backlog)?;
-    let passed_over = selector.passed_over(&words, &picked);
-    let (stories, mut notices) = dependencies::resolve(&selector, picked, &settings.dependencies)?;
-    notices.extend(passed_over);
-    let halt = match (words.is_empty(), any_key) {
+    let include_backlog = settings.workflow.include_backlog;
+    let selection = selector.select(&words, include_backlog)?;
+    let halt = selection.picked.is_empty().then_some(match (words.is_empty(), selection.any_key) {
         (true, _) => Condition::NoKeys,
         (false, false) => Condition::NoValidKeys,
         (false, true) => Condition::NothingReady,
-    };
-    let halt = stories.is_empty().then_some(halt);
-    let instead = match halt {
-        None => None,
-        Some(_) if any_backlog => Some([words, vec![BACKLOG_FLAG.into()]].concat()),
-        Some(_) => selector.first_work(settings.workflow.include_backlog),
-    };
-    Ok(Plan { stories, skipped, halt, instead, notices })
+    });
+    let instead =
+        halt.and_then(|_| advice::instead(&selector, &words, &selection, include_backlog));
+    let passed_over = advice::passed_over(&selector, &words, &selection);
+    let (stories, unused) =
+        dependencies::resolve(&selector, selection.picked, &settings.dependencies)?;
+    Ok(Plan {
+        stories,
+        skipped: selection.skipped,
+        halt,
+        instead,
+        notices: [unused, passed_over].concat(),
+    })
 }
 
 /// Finds stories by key or row, whatever their status; `None` for one that the board lacks.
@@ -125,13 +118,28 @@ pub fn build(
 /// Nothing is said of what they depend on.
 pub fn look_up(project: &Project, names: &[&str]) -> Result<Vec<Option<PlannedStory>>, PlanError> {
     let source = read_board(project)?;
-    let board = Board::parse(&source).map_err(|error| in_board(project, error))?;
+    let board = parse_board(project, &source)?;
     let finder = Finder::new(project, &board);
     let story = |name: &&str| {
         let at = board.row_named(name).map_err(|error| in_board(project, error))?;
         at.map(|at| select::describe(project, &board, &finder, at)).transpose()
     };
     names.iter().map(story).collect()
+}
+
+/// How many stories the board has, if it can be read.
+pub fn count_stories(project: &Project) -> Result<usize, PlanError> {
+    let source = read_board(project)?;
+    Ok(parse_board(project, &source)?.rows.iter().filter_map(|row| row.story()).count())
+}
+
+fn parse_board<'a>(project: &Project, source: &'a str) -> Result<Board<'a>, PlanError> {
+    let board = Board::parse(source).map_err(|error| in_board(project, error))?;
+    if board.rows.is_empty() && !source.contains(FLAT) {
+        let cause = format!("it has no `{FLAT}` block or `epics` list; run BMAD's sprint planning");
+        return Err(FileError::new(&project.sprint_file, None, cause).into());
+    }
+    Ok(board)
 }
 
 fn read_board(project: &Project) -> Result<String, FileError> {

@@ -5,19 +5,17 @@ use std::collections::{HashMap, HashSet};
 use super::{PlanError, PlannedStory, Skipped, in_board};
 use crate::input::FileError;
 use crate::project::board::{Board, Found};
-use crate::project::name::{Name, StoryName};
+use crate::project::name::Name;
 use crate::project::story_file::{Finder, Located};
 use crate::project::{Project, Status, listed};
 use crate::text;
-
-pub const BACKLOG_FLAG: &str = "--include-backlog";
 
 /// Looks words up on one project's board.
 pub struct Selector<'a> {
     pub project: &'a Project,
     pub board: &'a Board<'a>,
-    epics: HashMap<String, Vec<usize>>,
-    finder: Finder<'a>,
+    pub epics: HashMap<String, Vec<usize>>,
+    pub finder: Finder<'a>,
     /// Rows that only the base has as done.
     done_on_base: HashSet<usize>,
 }
@@ -99,58 +97,20 @@ impl<'a> Selector<'a> {
             let rows = match meaning {
                 Meaning::Story(at) => std::slice::from_ref(at),
                 Meaning::Epic(rows) => rows,
-                Meaning::Absent(reason) => selection.skip(word, reason),
-                Meaning::NoKey => selection.skip(word, "is no story key, such as 4-1 or epic-4"),
+                Meaning::Absent(reason) => {
+                    selection.skip(word, reason);
+                    continue;
+                }
+                Meaning::NoKey => {
+                    selection.skip(word, "is no story key, such as 4-1 or epic-4");
+                    continue;
+                }
             };
             for &at in rows.iter().filter(|&&at| seen.insert(at)) {
                 self.consider(at, named.contains(&at), include_backlog, &mut selection)?;
             }
         }
         Ok(selection)
-    }
-
-    /// A notice for each ready story that stands below one of these epics without being in it.
-    pub fn passed_over(&self, words: &[String], picked: &[(usize, PlannedStory)]) -> Vec<String> {
-        let asked: Vec<Name> = words.iter().map(|word| Name::parse(word)).collect();
-        let asked: HashSet<&String> = asked
-            .iter()
-            .filter_map(|name| if let Name::Epic(id) = name { Some(id) } else { None })
-            .collect();
-        let picked: HashSet<usize> = picked.iter().map(|&(at, _)| at).collect();
-        let is_passed_over = |&(at, story, epic): &(usize, &StoryName, &String)| {
-            asked.contains(epic)
-                && !picked.contains(&at)
-                && !story.has_epic_number()
-                && self.board.sure_status(at) == Some(&Status::ReadyForDev)
-                && self.epics.get(epic).is_none_or(|rows| rows.binary_search(&at).is_err())
-        };
-        let notice = |(at, _, epic)| {
-            let key = self.board.key_and_title(at).0;
-            format!("{key} is ready and stands below epic-{epic}, but runs only when named")
-        };
-        self.board.headed().filter(is_passed_over).map(notice).collect()
-    }
-
-    /// The arguments that start the board's first story that is ready, begun or in the backlog.
-    pub fn first_work(&self, include_backlog: bool) -> Option<Vec<String>> {
-        let rows = &self.board.rows;
-        let first = |status: Status| {
-            (0..rows.len()).find(|&at| {
-                rows[at].story().is_some()
-                    && self.board.sure_status(at) == Some(&status)
-                    && (status == Status::Backlog
-                        || matches!(self.finder.locate(at), Located::At(_)))
-            })
-        };
-        let key = |at| self.board.key_and_title(at).0;
-        let epic = |at: usize| rows[at].epic.as_ref().map_or(key(at), |id| format!("epic-{id}"));
-        if let Some(word) =
-            first(Status::ReadyForDev).map(epic).or(first(Status::InProgress).map(key))
-        {
-            return Some(vec![word]);
-        }
-        let flag = (!include_backlog).then(|| BACKLOG_FLAG.to_owned());
-        Some([epic(first(Status::Backlog)?)].into_iter().chain(flag).collect())
     }
 
     fn consider(
@@ -186,10 +146,8 @@ impl<'a> Selector<'a> {
 }
 
 impl Selection {
-    /// Records a skip, which leaves no rows to consider.
-    fn skip(&mut self, key: &str, reason: &str) -> &'static [usize] {
+    fn skip(&mut self, key: &str, reason: &str) {
         self.skipped.push(Skipped { key: text::line(key, 200), reason: reason.into() });
-        &[]
     }
 }
 

@@ -2,33 +2,46 @@
 
 use std::rc::Rc;
 
+use crate::cli::args;
 use crate::cli::exit::{Exit, Outcome};
 use crate::cli::site::{Host, Site};
 use crate::cli::terminal::Stream;
 use crate::engine::{self, Diagnosis, Problem};
+use crate::plan;
 use crate::project::Project;
 use crate::report::{Line, Page, Tone, units};
 use crate::secrets::Secrets;
-use crate::settings::{self, Effective, Flags, Layer};
+use crate::settings::{self, AgentKind, Effective, Flags, Layer};
+use crate::state::StateFile;
 
-pub async fn main(host: Host) -> Outcome {
-    let loaded = settings::load(&host.root, &Flags::default())?;
+/// Check that a run could start, and show each setting and its source
+///
+/// These are the checks that a run makes before it spends a token. The exit status is 1 if any
+/// fails.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Check for a run onto this branch
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// Check for a run with this agent
+    #[arg(long, value_name = "KIND", value_parser = args::agent_kind())]
+    agent: Option<AgentKind>,
+}
+
+pub async fn main(host: Host, args: Args) -> Outcome {
+    let loaded = settings::load(&host.root, &Flags { agent: args.agent, ..Flags::default() })?;
+    let opened = Project::open(&host.root, &loaded.settings).map_err(self_explanatory);
+    let outcome = opened.as_ref().map_err(Clone::clone).and_then(sprint_file);
+    let mut diagnoses = vec![Diagnosis { subject: "sprint file", outcome }];
     // The other checks are still of use without a sprint file.
-    let (project, outcome) = match Project::open(&host.root, &loaded.settings) {
-        Ok(project) => {
-            let found =
-                [&[project.sprint_file.display().to_string()], &project.notices[..]].concat();
-            (project, Ok(found.join("\n")))
-        }
-        Err(error) => {
-            let problem = Problem { cause: error.to_string(), hint: String::new() };
-            (Project::assume(&host.root), Err(problem))
-        }
-    };
+    let project = opened.unwrap_or_else(|_| Project::assume(&host.root));
+    if let Err(error) = StateFile::new(project.root.join(project.state_file())).load() {
+        let outcome = Err(Problem { cause: error.to_string(), hint: error.hint().into() });
+        diagnoses.push(Diagnosis { subject: "state file", outcome });
+    }
     let secrets = Secrets::from_env(&host.env);
     let world = Site { host, project, settings: loaded.settings }.into_world(Rc::new(drop)).await?;
-    let mut diagnoses = vec![Diagnosis { subject: "sprint file", outcome }];
-    diagnoses.extend(engine::diagnose(&world).await);
+    diagnoses.extend(engine::diagnose(&world, args.base).await);
 
     let mut page = Stream::Out.viewport().page();
     list_settings(&mut page, &loaded.effective, &secrets);
@@ -40,6 +53,17 @@ pub async fn main(host: Host) -> Outcome {
     });
     Stream::Out.write(page)?;
     Ok(if problems == 0 { Exit::Success } else { Exit::Blocked })
+}
+
+fn sprint_file(project: &Project) -> Result<String, Problem> {
+    let stories = units::count(plan::count_stories(project).map_err(self_explanatory)?, "story");
+    let found = format!("{} ({stories})", project.sprint_file.display());
+    Ok([&[found], &project.notices[..]].concat().join("\n"))
+}
+
+/// For an error that ends with its own remedy.
+fn self_explanatory(error: impl ToString) -> Problem {
+    Problem { cause: error.to_string(), hint: String::new() }
 }
 
 /// Grouped by layer, weakest first, so that the user's own settings end up beside the checks.

@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub(super) use self::site::{local_ci, locate};
+pub(super) use self::site::{NO_CI, lacks_ci, local_ci, locate};
 use super::World;
 use super::crew::{Crew, Missing};
 use super::halt::{Condition, Halt};
@@ -46,11 +46,11 @@ impl Problem {
 }
 
 /// Makes every check that does not depend on one that failed.
-pub async fn diagnose(world: &World) -> Vec<Diagnosis> {
+pub async fn diagnose(world: &World, base: Option<String>) -> Vec<Diagnosis> {
     let herald = Herald::new(world);
     let crew = Crew::gather(world, &world.supervisor, &herald.secrets);
     let repo = Repo::discover(&world.project.root, &world.env, &world.supervisor).await;
-    inspect(world, &herald, &crew, repo, None).await.0
+    inspect(world, &herald, &crew, repo, base).await.0
 }
 
 pub(super) async fn require<'a>(

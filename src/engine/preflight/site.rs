@@ -12,7 +12,7 @@ use crate::engine::upstream::Upstream;
 use crate::forge::local::Local;
 use crate::forge::{self, Forge, ForgeError, Location};
 use crate::git::{GitError, OLDEST_VERSION, Push, Repo};
-use crate::settings::ForgeKind;
+use crate::settings::{ForgeKind, Workflow};
 use crate::state::Home;
 
 impl Checklist<'_> {
@@ -111,7 +111,9 @@ impl Checklist<'_> {
         let rules = self
             .briefly(async || forge.inspect(&upstream.base, workflow.merge_strategy).await)
             .await?;
-        Ok((rules, format!("{} is allowed", workflow.merge_strategy)))
+        let caveat =
+            if lacks_ci(workflow, &rules) { format!(", but {NO_CI}") } else { String::new() };
+        Ok((rules, format!("{} is allowed{caveat}", workflow.merge_strategy)))
     }
 
     async fn can_push(
@@ -191,6 +193,14 @@ pub async fn locate(world: &World, repo: &Repo) -> Result<Location, Problem> {
         }
     }
     Ok(forge::locate(settings, url.as_deref(), &world.env)?)
+}
+
+pub const NO_CI: &str =
+    "the forge shows no sign of CI, and nothing merges unchecked; add CI or set `ci_command`";
+
+/// No reason to refuse a run, since a story may bring the CI.
+pub fn lacks_ci(workflow: &Workflow, rules: &forge::Repository) -> bool {
+    !rules.has_ci && workflow.ci_command.is_empty() && workflow.required_checks.is_empty()
 }
 
 /// With no forge to run checks, `ci_command` is all the CI that there is.

@@ -54,6 +54,11 @@ fn doctor_names_each_settings_layer_and_each_problems_fix() {
     let healthy = healthy.says(&format!("Settings from {SETTINGS}: workflow.jobs = 3"));
     assert!(!healthy.stdout.contains("invented-token-value"));
 
+    sandbox.write(BOARD, "stories: [").write(STATE, "stories: [");
+    let unready = sandbox.run(&["doctor", "--base", "develop"]).exits(1).says("✗ sprint file");
+    unready.says("✗ state file").says("✗ base");
+
+    fs::remove_file(sandbox.project.join(STATE)).unwrap();
     fs::remove_file(sandbox.project.join(BOARD)).unwrap();
     sandbox.unset("agent.kind").unset("agent.command");
     let sick = sandbox.run(&["doctor"]).exits(1).says("✗ sprint file").says("✗ agent");
