@@ -88,7 +88,12 @@ fn entries<'a>(event: &'a Event, board: &Board, view: &Viewport) -> Vec<Entry<'a
             let until = until.map(|until| format!(" (until {})", view.time(until)));
             entry(key, Tone::Caution, "waiting", &format!("{reason}{}", until.unwrap_or_default()))
         }
-        Event::Merged { key, title, .. } => entry(key, Tone::Good, "merged", title),
+        Event::Merged { key, title, .. } => {
+            // A slug is one word, which cannot be wrapped.
+            let room =
+                view.columns.map_or(usize::MAX, |columns| columns.saturating_sub(32).max(20));
+            entry(key, Tone::Good, "merged", &text::clip(title, room))
+        }
         Event::Status { key, status: StoryStatus::Blocked } => {
             entry(key, Tone::Bad, "blocked", board.row(key).map_or("", |row| &row.title))
         }

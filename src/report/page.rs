@@ -198,7 +198,7 @@ fn wrap(paragraph: &str, room: usize) -> Vec<String> {
 }
 
 /// Lines up cells in columns two spaces apart. A column with nothing in it takes no room.
-pub fn align<const N: usize>(rows: &[[Line; N]]) -> Vec<Line> {
+fn align<const N: usize>(rows: &[[Line; N]]) -> Vec<Line> {
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0));
     let join = |row: &[Line; N]| {
@@ -206,6 +206,21 @@ pub fn align<const N: usize>(rows: &[[Line; N]]) -> Vec<Line> {
         cells.fold(Line::default(), |line, (cell, width)| line.then(&cell.clone().pad(width + 2)))
     };
     rows.iter().map(|row| Line(join(row).to_string())).collect()
+}
+
+/// Lines up rows whose titles, at the width that `rows` is given, give way on a narrow terminal.
+pub fn align_within<const N: usize>(
+    columns: Option<usize>,
+    longest_title: usize,
+    rows: impl Fn(usize) -> Vec<[Line; N]>,
+) -> Vec<Line> {
+    const SHORTEST_TITLE: usize = 12;
+    let whole = align(&rows(longest_title));
+    let widest = whole.iter().map(Line::width).max().unwrap_or(0);
+    match widest.saturating_sub(columns.unwrap_or(usize::MAX)) {
+        0 => whole,
+        excess => align(&rows(longest_title.saturating_sub(excess).max(SHORTEST_TITLE))),
+    }
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The plan, as a person sees it before agreeing to it.
 
-use super::page::align;
+use super::page::align_within;
 use super::{Line, Page, Tone, Viewport, units};
 use crate::engine::{Proposal, ProposedAgent, ProposedStory};
 use crate::settings::{AgentKind, Role};
@@ -30,12 +30,17 @@ pub fn stories(plan: &Proposal, view: &Viewport) -> Page {
     let source = format!("{stories} from {}", plan.sprint_file.display());
     page.hang(Tone::Strong.of(format!("{heading}: ")), Tone::Plain, source);
 
-    let mut before = None;
-    let row = |story| {
-        let note = note(story, before.replace(story));
-        [Line::indent(2).add(Tone::Accent, &story.key), Tone::Plain.of(&story.title), note]
+    let title = |story: &ProposedStory| Tone::Plain.of(&story.title);
+    let longest = plan.stories.iter().map(|story| title(story).width()).max().unwrap_or(0);
+    let rows = |width| {
+        let mut before = None;
+        let row = |story| {
+            let note = note(story, before.replace(story));
+            [Line::indent(2).add(Tone::Accent, &story.key), title(story).clip(width), note]
+        };
+        plan.stories.iter().map(row).collect()
     };
-    for line in align(&plan.stories.iter().map(row).collect::<Vec<_>>()) {
+    for line in align_within(view.columns, longest, rows) {
         page.push(line);
     }
     if !plan.skipped.is_empty() {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::board::{Board, Row};
 use super::live::{CheckLight, Light, Wait};
-use super::page::align;
+use super::page::align_within;
 use super::units::{self, seconds_between};
 use super::{Line, Page, Tone, Viewport};
 use crate::state::StoryStatus;
@@ -47,15 +47,11 @@ impl Board {
         start..start + room
     }
 
-    /// Titles give way when the terminal is narrow.
     fn headlines(&self, rows: &[Row], view: &Viewport) -> Vec<Line> {
-        let with_titles = |width: usize| {
-            align(&rows.iter().map(|row| self.cells(row, width, view)).collect::<Vec<_>>())
-        };
         let longest = rows.iter().map(|row| Tone::Plain.of(&row.title).width()).max().unwrap_or(0);
-        let widest = with_titles(longest).iter().map(Line::width).max().unwrap_or(0);
-        let excess = widest.saturating_sub(view.columns.unwrap_or(usize::MAX));
-        with_titles(longest.saturating_sub(excess).max(12))
+        align_within(view.columns, longest, |width| {
+            rows.iter().map(|row| self.cells(row, width, view)).collect()
+        })
     }
 
     fn cells(&self, row: &Row, title_width: usize, view: &Viewport) -> [Line; 6] {
