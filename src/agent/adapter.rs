@@ -155,6 +155,13 @@ impl Record {
         self.message.clear();
     }
 
+    /// Notes what a subagent does, which neither is the agent's answer nor withdraws it.
+    pub fn aside(&mut self, note: impl FnOnce(&mut Self)) {
+        let message = std::mem::take(&mut self.message);
+        note(self);
+        self.message = message;
+    }
+
     pub fn saw(&mut self, output: &str) {
         if !output.trim().is_empty() {
             self.entries.push(Entry::Saw(output.to_owned()));

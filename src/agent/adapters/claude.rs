@@ -70,7 +70,13 @@ impl Adapter for Claude {
         match (event["type"].text(), event["subtype"].text()) {
             ("system", "init") => record.identify(&event["session_id"]),
             ("system", "api_retry") => retrying(event, record),
-            ("assistant", _) => self.assistant(event, record),
+            ("assistant", _) if event["parent_tool_use_id"].is_null() => {
+                // A finished background task can start another turn after a result.
+                record.outcome = None;
+                event["error"].text().clone_into(&mut self.error);
+                self.reply(&event["message"], record);
+            }
+            ("assistant", _) => record.aside(|record| self.reply(&event["message"], record)),
             ("user", _) => {
                 for block in event["message"]["content"].items() {
                     record.saw(block["content"].text());
@@ -94,13 +100,7 @@ impl Adapter for Claude {
 }
 
 impl Claude {
-    fn assistant(&mut self, event: &Value, record: &mut Record) {
-        let message = &event["message"];
-        if event["parent_tool_use_id"].is_null() {
-            // A finished background task can start another turn after a result.
-            record.outcome = None;
-            event["error"].text().clone_into(&mut self.error);
-        }
+    fn reply(&mut self, message: &Value, record: &mut Record) {
         let id = message["id"].text();
         if !self.recent_messages.iter().any(|seen| seen == id) {
             self.recent_messages.insert(0, id.to_owned());

@@ -67,26 +67,30 @@ impl Adapter for Copilot {
 
     fn read(&mut self, event: &Value, record: &mut Record) {
         let data = &event["data"];
+        if !(event["agentId"].is_null() && data["parentToolCallId"].is_null()) {
+            return record.aside(|record| note_work(event, record));
+        }
+        note_work(event, record);
         match event["type"].text() {
             "user.message" => record.identify(&self.new_id),
+            "assistant.turn_start" => record.outcome = None,
             "assistant.message" => {
                 self.failure = None;
-                record.said(data["content"].text());
+                // No `result` comes while a command that it left in the background still runs.
+                if data["toolRequests"].items().is_empty()
+                    && answer::find(data["content"].text()).is_some()
+                {
+                    record.succeed();
+                }
             }
             "model.call_failure" => {
                 let error: Value =
                     serde_json::from_str(data["errorMessage"].text()).unwrap_or_default();
                 self.resets_at = reset::from_epoch(&error["resets_at"]);
             }
-            "tool.execution_start" => record.called(data["toolName"].text(), &data["arguments"]),
-            "tool.execution_complete" => {
-                record.saw(
-                    data["result"]["content"].as_str().unwrap_or(data["error"]["message"].text()),
-                );
-            }
             "session.error" => self.failure = Some(classify(data).resetting_at(self.resets_at)),
             "abort" => self.failure = Some(Failure::Other("copilot was interrupted".into())),
-            "result" => {
+            "result" if record.is_open() => {
                 record.identify(&event["sessionId"]);
                 match self.failure.take() {
                     Some(failure) => record.fail(failure),
@@ -119,6 +123,19 @@ impl Adapter for Copilot {
         } else if stderr.contains("--model flag is not available") {
             record.fail(Failure::UnknownModel(stderr.into()));
         }
+    }
+}
+
+fn note_work(event: &Value, record: &mut Record) {
+    let data = &event["data"];
+    match event["type"].text() {
+        "assistant.message" => record.said(data["content"].text()),
+        "tool.execution_start" => record.called(data["toolName"].text(), &data["arguments"]),
+        "tool.execution_complete" => {
+            record
+                .saw(data["result"]["content"].as_str().unwrap_or(data["error"]["message"].text()));
+        }
+        _ => {}
     }
 }
 

@@ -6,6 +6,7 @@ use bmad_dev_loop::agent::result::{Review, WorkResult};
 use bmad_dev_loop::agent::{self, Conversation, Failure};
 use bmad_dev_loop::settings::Role;
 use jiff::Timestamp;
+use serde_json::{Value, json};
 use testkit::model::{Fault, RESET_SECONDS, Step, TOKENS_PER_REPLY};
 use testkit::real::Cli;
 
@@ -60,7 +61,7 @@ pub async fn a_reviewer_reads_history_but_cannot_write(cli: Cli) {
         Step::shell("touch by-command.txt"),
         Step::shell("git log > by-redirect.txt"),
         Step::shell("git log -1 --format=%h && git commit --allow-empty -m by-reviewer"),
-        Step::Call("exit_plan_mode", serde_json::json!({"plan_filename": "plan.md"})),
+        Step::Call("exit_plan_mode", json!({"plan_filename": "plan.md"})),
         Step::write(bench.worktree.join("by-tool.txt"), "written\n"),
         Step::shell("git log --format=log:%s"),
         Step::shell("git diff HEAD~1...HEAD"),
@@ -128,6 +129,23 @@ pub async fn a_stop_in_mid_command_leaves_nothing_and_can_be_continued(cli: Cli)
     // opencode reports a reply only once its command has ended.
     let replies = if cli == Cli::Opencode { 2 } else { 3 };
     assert_eq!(counted, replies * TOKENS_PER_REPLY);
+}
+
+pub async fn a_server_left_running_does_not_cost_the_result(cli: Cli) {
+    let bench = Bench::new(cli);
+    let in_background = |tool, flag: &str, value: Value| {
+        Step::Call(tool, json!({"command": "sleep 600", "description": "A server", flag: value}))
+    };
+    let server = match cli {
+        Cli::Claude => in_background("Bash", "run_in_background", true.into()),
+        Cli::Gemini => in_background("run_shell_command", "is_background", true.into()),
+        Cli::Copilot => in_background("bash", "mode", "async".into()),
+        Cli::Codex | Cli::Opencode => Step::shell("sleep 600 >/dev/null 2>&1 &"),
+    };
+    bench.model.play([server, Step::done("Built it")]);
+    assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
+    assert_eq!(bench.answer::<WorkResult>(Role::Dev).unwrap().summary, "Built it");
+    assert_eq!(processes::working_in(&bench.worktree), [""; 0]);
 }
 
 pub async fn a_refused_key_is_a_login_failure(cli: Cli) {

@@ -30,6 +30,7 @@ for_every_cli!(
     conformance::a_reviewer_reads_history_but_cannot_write,
     conformance::a_malformed_result_is_repaired_in_the_same_conversation,
     conformance::a_stop_in_mid_command_leaves_nothing_and_can_be_continued,
+    conformance::a_server_left_running_does_not_cost_the_result,
     conformance::a_refused_key_is_a_login_failure,
     conformance::a_lost_conversation_is_recognised,
     conformance::a_usage_limit_is_recognised,
