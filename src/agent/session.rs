@@ -34,8 +34,10 @@ pub struct Session<'a> {
     record: Record,
     reported: (Option<Conversation>, Usage),
     last_plain_activity: Option<Instant>,
-    /// Set once the answer is in the result file, or could not be put there.
-    saved: Option<io::Result<()>>,
+    /// The final message whose answer is in the result file.
+    saved: Option<String>,
+    /// Why the result file could not be written.
+    unsaved: Option<io::Error>,
 }
 
 impl<'a> Session<'a> {
@@ -62,6 +64,7 @@ impl<'a> Session<'a> {
             reported: Default::default(),
             last_plain_activity: None,
             saved: None,
+            unsaved: None,
         }
     }
 
@@ -120,16 +123,22 @@ impl<'a> Session<'a> {
             (self.observe)(Progress::Conversation(conversation.clone()));
         }
         self.reported = (self.record.conversation.clone(), self.record.spent);
+        self.save_answer();
+    }
 
-        let answered = self.record.outcome == Some(Ok(())) && !self.record.message.is_empty();
-        if answered && self.saved.is_none() {
-            // Anything else is saved as it is, so that validation can say what is wrong with it.
-            let answer = answer::find(&self.record.message).unwrap_or(&self.record.message);
-            self.saved = Some(answer::save(&self.result_file, answer, self.secrets));
-        } else if !answered && self.saved.take().is_some() {
-            // It has gone back to work. A file that stays is replaced or removed at the end.
-            let _ = answer::discard(&self.result_file);
+    /// Keeps the result file in step with the agent, which may go back to work or answer again.
+    fn save_answer(&mut self) {
+        let Record { outcome, message, .. } = &self.record;
+        let last = Some(message).filter(|text| *outcome == Some(Ok(())) && !text.is_empty());
+        if last == self.saved.as_ref() {
+            return;
         }
+        self.saved = last.cloned();
+        // What holds no answer is saved as it is, so that validation can say what is wrong with it.
+        self.unsaved = match last.map(|text| answer::find(text).unwrap_or(text)) {
+            Some(answer) => answer::save(&self.result_file, answer, self.secrets).err(),
+            None => answer::discard(&self.result_file).err(),
+        };
     }
 
     fn log(&mut self, entry: &Entry) {
@@ -171,13 +180,13 @@ impl<'a> Session<'a> {
             let was_stopped = lingered || matches!(exit, Exit::TimedOut | Exit::Idle);
             if exit.success() || (was_stopped && answer::is_written(&self.result_file)) {
                 self.record.succeed();
-                self.saved = Some(answer::adopt(&self.result_file, self.secrets));
+                self.unsaved = answer::adopt(&self.result_file, self.secrets).err();
             }
         }
         let mut failure = match (self.record.outcome.take(), exit) {
-            (Some(Ok(())), _) => match self.saved.take() {
-                None | Some(Ok(())) => return Ok(()),
-                Some(Err(error)) => Failure::Other(format!(
+            (Some(Ok(())), _) => match self.unsaved.take() {
+                None => return Ok(()),
+                Some(error) => Failure::Other(format!(
                     "could not write {}: {error}",
                     self.result_file.display()
                 )),

@@ -124,6 +124,8 @@ fn configure(users: Option<&str>) -> io::Result<Value> {
     };
     // Otherwise the first refused tool call ends the run.
     set("experimental", "continue_loop_on_deny", true.into());
+    // What a subagent spends is in no event, and would pass every cap.
+    set("permission", "task", "deny".into());
 
     // An agent's own rules come last, and the last rule that matches wins.
     let mut bash = json!({"*": "deny"});

@@ -69,6 +69,15 @@ async fn an_earlier_answer_is_never_taken_for_this_one() {
 }
 
 #[tokio::test]
+async fn a_later_answer_replaces_an_earlier_one() {
+    let [first, last] = ["Nothing yet", ANSWER]
+        .map(|text| json!({"type": "result", "is_error": false, "result": text}));
+    let agent = StandIn::new(AgentKind::Claude, &format!("printf '%s\\n' '{first}' '{last}'"));
+    assert_eq!(agent.run(Role::Dev, "Build it.").await, Ok(()));
+    assert_eq!(agent.read(RESULT_FILE).unwrap(), ANSWER);
+}
+
+#[tokio::test]
 async fn a_missing_program_fails_the_check() {
     let mut agent = command("");
     agent.settings.command = vec!["no-such-agent".into()];

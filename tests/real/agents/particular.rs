@@ -3,8 +3,10 @@
 use std::fs;
 
 use bmad_dev_loop::agent::Failure;
+use bmad_dev_loop::agent::result::WorkResult;
 use bmad_dev_loop::settings::Role;
-use testkit::model::{Fault, Step};
+use serde_json::json;
+use testkit::model::{Fault, Step, TOKENS_PER_REPLY};
 use testkit::real::Cli;
 
 use super::bench::Bench;
@@ -79,6 +81,29 @@ async fn claude_works_when_the_loop_was_started_by_another_claude() {
     bench.model.play([Step::done("Built")]);
     assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
     assert_eq!(bench.run(Role::Dev, "Go on.").await, Ok(()));
+}
+
+/// Claude holds its results back until its subagents have ended, and then prints them all.
+#[tokio::test]
+async fn claude_s_last_result_is_the_one_that_counts() {
+    let bench = Bench::new(Cli::Claude);
+    let task = json!({"prompt": "A side task", "description": "Tests", "run_in_background": true});
+    bench.model.when(&["A side task"], [Step::shell("sleep 1"), Step::say("They fail.")]);
+    bench
+        .model
+        .when(&["Build"], [Step::Call("Agent", task), Step::done("Early"), Step::done("Last")]);
+    assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
+    assert_eq!(bench.answer::<WorkResult>(Role::Dev).unwrap().summary, "Last");
+}
+
+#[tokio::test]
+async fn opencode_spends_nothing_unseen_through_a_subagent() {
+    let bench = Bench::new(Cli::Opencode);
+    let task = json!({"prompt": "A side task", "description": "Tests", "subagent_type": "general"});
+    bench.model.play([Step::Call("task", task), Step::done("Built")]);
+    assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
+    let replies = bench.model.requests().len() as u64;
+    assert_eq!(bench.spent.borrow()[0].tokens, replies * TOKENS_PER_REPLY);
 }
 
 #[tokio::test]
