@@ -58,6 +58,8 @@ impl Adapter for Codex {
             // Without it a test cannot even listen on localhost.
             "sandbox_workspace_write.network_access=true",
             "features.unbounded_connection_retries=false",
+            // What a subagent spends is in no event, and would pass every cap.
+            "agents.enabled=false",
         ];
         Ok(job
             .args(["exec", "--json", "--skip-git-repo-check", "--output-schema"])

@@ -107,6 +107,14 @@ async fn opencode_spends_nothing_unseen_through_a_subagent() {
 }
 
 #[tokio::test]
+async fn codex_is_offered_no_subagents() {
+    let bench = Bench::new(Cli::Codex);
+    bench.model.play([Step::done("Built")]);
+    assert_eq!(bench.run(Role::Dev, "Build the story.").await, Ok(()));
+    assert!(!bench.model.requests()[0].tools().contains(&"spawn_agent"));
+}
+
+#[tokio::test]
 async fn opencode_is_stopped_when_it_spins_on_broken_replies() {
     let bench = Bench::new(Cli::Opencode);
     bench.model.play([Step::Fail(Fault::BrokenOff)]);
