@@ -164,7 +164,7 @@ impl Call<'_> {
     }
 
     fn job(&self) -> Job {
-        Job::new("git", &self.repo.top, self.env.clone())
+        Job::new(&self.repo.program, &self.repo.top, self.env.clone())
             .args(self.full_args())
             .stdin(self.stdin.clone())
             .timeout(TIMEOUT)
@@ -172,7 +172,7 @@ impl Call<'_> {
     }
 
     async fn output(self) -> io::Result<Output> {
-        let mut command = Command::new("git");
+        let mut command = Command::new(&self.repo.program);
         command.args(self.full_args()).current_dir(&self.repo.top);
         // In a group of its own, Ctrl-C cannot pass for a failure of git.
         command.env_clear().envs(self.env.iter()).process_group(0);

@@ -26,6 +26,8 @@ pub const OLDEST_VERSION: (u32, u32) = (2, 38);
 /// One working tree of a repository. Paths in its methods are relative to its top.
 #[derive(Clone)]
 pub struct Repo {
+    /// In full: searching `PATH` for each call would take a fork, which copies our page tables.
+    program: PathBuf,
     top: PathBuf,
     prefix: PathBuf,
     git_dir: PathBuf,
@@ -47,7 +49,9 @@ impl Repo {
     }
 
     fn somewhere_in(dir: &Path, env: &Environment, supervisor: &Supervisor) -> Self {
+        let found = env.which("git").and_then(|git| std::path::absolute(git).ok());
         Self {
+            program: found.unwrap_or_else(|| "git".into()),
             top: dir.to_owned(),
             prefix: PathBuf::new(),
             git_dir: PathBuf::new(),

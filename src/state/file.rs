@@ -51,6 +51,7 @@ struct Front {
     total_stories: usize,
     #[serde(deserialize_with = "lenient::or_default")]
     current_index: usize,
+    #[serde(deserialize_with = "lenient::or_default")]
     dry_run: bool,
     blocking_condition: Option<String>,
     format: Option<u32>,
@@ -231,7 +232,7 @@ mod tests {
         let state = parse(
             "# Loop Status\nstarted: \"2026-07-19\"\ntotal_stories: 2\nstories:\n\
              - {key: 4.10, status: in-progress, files_changed: 3, pr_number: '#7', commit: 1234e56}\n\
-             - {key: 4-2, status: pending, pr_number: null, ci_failures: , ci_attempts: , notes: x}\n",
+             - {key: 4-2, title: , path: , status: , pr_number: null, ci_failures: , ci_attempts: , notes: x}\n",
         )
         .unwrap();
         assert_eq!(state.started, "2026-07-19T00:00:00Z".parse().ok());

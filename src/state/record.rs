@@ -24,9 +24,12 @@ use crate::usage::{Conversation, Usage};
 #[serde(default)]
 pub struct Record {
     pub key: String,
+    #[serde(deserialize_with = "lenient::or_default")]
     pub title: String,
     /// The story file, relative to the project root.
+    #[serde(deserialize_with = "lenient::or_default")]
     pub path: PathBuf,
+    #[serde(deserialize_with = "lenient::or_default")]
     pub status: StoryStatus,
     #[serde(deserialize_with = "lenient::time")]
     pub started_at: Option<Timestamp>,

@@ -286,7 +286,9 @@ impl Sandbox {
 
     /// Any program, sealed.
     pub fn program(&self, program: impl AsRef<Path>, dir: &Path) -> Command {
-        let mut command = Command::new(program.as_ref());
+        // A full path is started without a fork.
+        let linked = Some(self.path("bin").join(&program)).filter(|linked| linked.exists());
+        let mut command = Command::new(linked.as_deref().unwrap_or(program.as_ref()));
         command.env_clear().envs(self.env()).current_dir(dir).stdin(Stdio::null());
         command
     }
