@@ -13,7 +13,7 @@ const FILE: &str = "live.json";
 #[derive(Serialize, Deserialize)]
 pub struct Bulletin {
     pub pid: u32,
-    /// The command that resumes the run with its flags. Without `--no-merge`, say, it would merge.
+    /// The command that resumes the run with its flags.
     pub resume: String,
     pub stories: BTreeMap<String, Live>,
 }

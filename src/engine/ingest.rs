@@ -31,6 +31,8 @@ pub fn ingest(
     earlier: Option<&State>,
     board_on_base: &[u8],
 ) -> Result<(Start, Vec<String>), Refusal> {
+    let no_merge =
+        request.no_merge || request.words.is_empty() && earlier.is_some_and(|state| state.no_merge);
     let unfinished = earlier.filter(|state| state.is_unfinished());
     if let Some(state) = unfinished.filter(|_| !request.restart) {
         if !request.words.is_empty() && !was_started_by(state, &plan::normalise(&request.words)) {
@@ -52,6 +54,7 @@ pub fn ingest(
             ));
         }
         let mut state = complete(world, state.clone(), |_| true)?;
+        state.no_merge = no_merge;
         state.current_index = state.current_index.min(state.stories.len());
         state.stories.iter_mut().skip(state.current_index).for_each(reopen);
         return Ok((Start::Resume(state), Vec::new()));
@@ -62,7 +65,8 @@ pub fn ingest(
         earlier.filter(|state| request.words.is_empty() && (state.dry_run || request.restart));
     let words = repeated.map_or_else(|| request.words.clone(), keys_of);
     let plan = plan::build(&world.project, &world.settings, &words, board_on_base)?;
-    let state = State { keys: plan::normalise(&words), ..state_of(&world.project, &plan) };
+    let state =
+        State { keys: plan::normalise(&words), no_merge, ..state_of(&world.project, &plan) };
     let start = match plan.halt {
         Some(condition) => {
             let instead = plan.instead.map(|words| request.command_for(words));

@@ -108,6 +108,7 @@ pub struct Request {
     pub words: Vec<String>,
     pub base: Option<String>,
     pub restart: bool,
+    pub no_merge: bool,
     /// The flags that changed a setting, which a HALT's command for going on has to repeat.
     pub flags: Vec<String>,
 }

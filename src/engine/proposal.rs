@@ -98,7 +98,7 @@ fn common(
         dev_method: crew.map(|crew| crew.dev_method.to_string()),
         base: state.base.clone(),
         merge_strategy: workflow.merge_strategy,
-        merges: workflow.merge,
+        merges: workflow.merge && !state.no_merge,
         jobs: workflow.jobs,
         commands: commands.map(|(name, command)| (name, herald.clean(command))).collect(),
         warnings,

@@ -17,12 +17,13 @@ use crate::git::{GitError, Repo};
 use crate::process::awake::KeepAwake;
 use crate::state::{Home, Lock, Owner, RunStatus, State, StateFile, StopRequest};
 
-/// Runs the loop. `confirm` is asked once, for a new run, after [`Event::Planned`]. `interrupt`
+/// Runs the loop. `confirm` is asked once, after [`Event::Planned`]: with `true` for a new run, and
+/// with `false` for taking over the prompt version's, which is often long abandoned. `interrupt`
 /// completes with the number of a signal.
 pub async fn run(
     world: &World,
     request: Request,
-    confirm: impl AsyncFnOnce() -> bool,
+    confirm: impl AsyncFnOnce(bool) -> bool,
     interrupt: impl Future<Output = i32>,
 ) -> Result<Ending, Refusal> {
     let dry_run = world.settings.workflow.dry_run;
@@ -100,7 +101,7 @@ impl<'a> Sitting<'a> {
         &mut self,
         start: Start,
         repo: Result<Repo, GitError>,
-        confirm: impl AsyncFnOnce() -> bool,
+        confirm: impl AsyncFnOnce(bool) -> bool,
     ) -> Result<Result<(), Stop>, Refusal> {
         let (office, is_new) = (self.office, matches!(start, Start::New(_)));
         if office.world.settings.workflow.dry_run {
@@ -125,7 +126,7 @@ impl<'a> Sitting<'a> {
         }
         state.base = Some(run.site.upstream.base.clone());
         office.herald.emit(Event::Planned(proposal::for_run(&run, &state, !is_new).into()));
-        if is_new && !confirm().await {
+        if (is_new || state.keys.is_empty()) && !confirm(is_new).await {
             return Err(Refusal::Declined);
         }
         Ok(self.execute(run, state, is_new).await)

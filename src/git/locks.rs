@@ -55,6 +55,7 @@ fn files_in(dir: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<> {
 
 fn is_lock(file: &Path) -> bool {
     file.extension().is_some_and(|extension| extension == "lock")
+        || file.ends_with("packed-refs.new")
 }
 
 fn modified(file: &Path) -> Option<SystemTime> {

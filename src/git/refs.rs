@@ -37,6 +37,13 @@ impl Repo {
         self.git(["update-ref", "-d", "--", name, old]).run().await
     }
 
+    /// Packs loose refs and objects, which every fetch and push would otherwise read one by one.
+    /// Unlike `git gc`, it prunes nothing.
+    pub async fn pack(&self) -> Result<()> {
+        self.git(["pack-refs", "--all"]).uninterrupted().run().await?;
+        self.git(["repack", "-d", "-q", "--local", "--no-write-bitmap-index"]).run().await
+    }
+
     /// Whether a ref under `prefix` points at the object.
     pub async fn has_ref_to(&self, prefix: &str, object: &str) -> Result<bool> {
         let found = self.git(["for-each-ref", "--count=1", "--points-at", object, prefix]).read();

@@ -40,7 +40,6 @@ impl fmt::Display for Layer {
 pub struct Flags {
     pub dry_run: bool,
     pub include_backlog: bool,
-    pub no_merge: bool,
     pub jobs: Option<usize>,
     pub agent: Option<AgentKind>,
 }
@@ -131,7 +130,6 @@ impl Merged {
         for (key, value) in [
             ("workflow.dry_run", flags.dry_run.then_some(true.into())),
             ("workflow.include_backlog", flags.include_backlog.then_some(true.into())),
-            ("workflow.merge", flags.no_merge.then_some(false.into())),
             ("workflow.jobs", jobs),
         ] {
             if value.is_some() {

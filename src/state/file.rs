@@ -58,6 +58,7 @@ struct Front {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     keys: Vec<String>,
     base: Option<String>,
+    no_merge: Option<bool>,
     activation_steps_done: Option<usize>,
     instruction_usage: Option<Usage>,
 }
@@ -134,6 +135,7 @@ impl StateFile {
             format: Some(FORMAT),
             keys: state.keys.clone(),
             base: state.base.clone(),
+            no_merge: state.no_merge.then_some(true),
             activation_steps_done: Some(state.activation_steps_done).filter(|&done| done > 0),
             instruction_usage: Some(state.instruction_usage).filter(|used| used.tokens > 0),
         })?;
@@ -194,6 +196,7 @@ fn parse(text: &str) -> Result<State, String> {
         blocking_condition: front.blocking_condition,
         keys: front.keys,
         base: front.base,
+        no_merge: front.no_merge.unwrap_or(false),
         activation_steps_done: front.activation_steps_done.unwrap_or(0),
         instruction_usage: front.instruction_usage.unwrap_or_default(),
         stories: body.stories,

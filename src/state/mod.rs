@@ -28,6 +28,8 @@ pub struct State {
     /// The words that started the run, which are also the words that resume it.
     pub keys: Vec<String>,
     pub base: Option<String>,
+    /// `--no-merge` is on record, so that a resume with no keys does not merge unasked.
+    pub no_merge: bool,
     /// How many activation steps have been carried out.
     pub activation_steps_done: usize,
     /// What activation steps and `on_complete` have used.

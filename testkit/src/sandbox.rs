@@ -317,13 +317,14 @@ impl Sandbox {
 /// A `PATH` of plain tools, on which no agent CLI or forge CLI of this machine can be found.
 fn link_tools(bin: &Path) {
     let tools = "sh git cat cp mv rm mkdir chmod touch sleep grep sed head tail tr wc env ls yes basename dirname uname";
-    let path = env::var_os("PATH").unwrap();
-    for tool in tools.split(' ') {
-        let found = env::split_paths(&path).map(|dir| dir.join(tool)).find(|found| found.is_file());
-        std::os::unix::fs::symlink(
-            found.unwrap_or_else(|| panic!("{tool} is not on PATH")),
-            bin.join(tool),
-        )
-        .unwrap();
+    for name in tools.split(' ') {
+        std::os::unix::fs::symlink(tool(name), bin.join(name)).unwrap();
     }
+}
+
+/// Where the machine has a plain tool.
+pub(crate) fn tool(name: &str) -> PathBuf {
+    let path = env::var_os("PATH").unwrap();
+    let found = env::split_paths(&path).map(|dir| dir.join(name)).find(|found| found.is_file());
+    found.unwrap_or_else(|| panic!("{name} is not on PATH"))
 }

@@ -43,7 +43,7 @@ pub struct Args {
     /// The agent to use, in place of the `[agent] kind` setting
     #[arg(long, value_name = "KIND", value_parser = args::agent_kind())]
     pub agent: Option<AgentKind>,
-    /// Stop at a green pull request, for a person to merge
+    /// Stop at each green pull request, for a person to merge
     #[arg(long)]
     pub no_merge: bool,
     /// Return once the run has started, and leave it going in the background
@@ -64,7 +64,6 @@ impl Args {
             include_backlog: self.include_backlog,
             jobs: self.jobs.map(usize::from),
             agent: self.agent,
-            no_merge: self.no_merge,
         }
     }
 
@@ -86,6 +85,7 @@ impl Args {
             words: self.keys.clone(),
             base: self.base.clone(),
             restart: self.restart,
+            no_merge: self.no_merge,
             flags: options.flatten().chain(switches).collect(),
         }
     }
@@ -121,7 +121,8 @@ pub async fn deliver(site: Site, args: &Args) -> Outcome {
     let (home, resume) = (site.host.home().await, request.command_to_resume());
     let world = site.into_world(events).await?;
 
-    let confirm = async || args.yes || asks && progress.confirm().await;
+    let confirm =
+        async |is_new: bool| args.yes || if asks { progress.confirm().await } else { !is_new };
     let interrupt = async {
         let signal = signals.first().await;
         progress.acknowledge_signal();

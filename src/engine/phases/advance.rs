@@ -12,12 +12,19 @@ use crate::git::Push;
 use crate::project::{board, story_file};
 use crate::state::Work;
 
+/// Our git calls have git's own housekeeping turned off, so a long run has to do some.
+const STORIES_BETWEEN_PACKS: usize = 25;
+
 /// The story is merged whatever happens here, so trouble is reported and the run goes on.
 pub async fn advance(story: &Story<'_>) -> Result<(), Halt> {
     story.run.ledger().wait_for(|state| (state.current_index == story.index).then_some(())).await;
     let (branches, checkout) = tokio::join!(delete_branches(story), update_checkout(story));
     for halt in [branches, checkout].into_iter().filter_map(Result::err) {
         story.warn(halt.condition.to_string());
+    }
+    if (story.index + 1).is_multiple_of(STORIES_BETWEEN_PACKS) {
+        // Only speed depends on it.
+        let _ = story.repo().pack().await;
     }
     pass(story.run, story.index).await
 }

@@ -29,7 +29,7 @@ pub async fn merge(story: &Story<'_>, green: Green) -> Result<(), Detour> {
     if story.record().work.merge_requested.as_deref() == Some(green.commit()) {
         follow_queue(story, pull.number).await?;
     }
-    if !workflow.merge {
+    if !workflow.merge || story.run.ledger().state().no_merge {
         objection(story, pull).await?;
         let remedy = format!("merge {}", pull.url);
         return Err(Condition::ManualMerge(story.subject()).remedy(remedy).into());

@@ -36,13 +36,6 @@ impl Bare {
         self.line(&["update-ref", "-d", &format!("refs/heads/{branch}")]);
     }
 
-    pub fn set_pull_ref(&self, number: u64, commit: &str) {
-        let folder = self.0.join(format!("refs/pull/{number}"));
-        fs::create_dir_all(&folder).unwrap();
-        fs::write(folder.join("head.lock"), format!("{commit}\n")).unwrap();
-        fs::rename(folder.join("head.lock"), folder.join("head")).unwrap();
-    }
-
     pub fn read(&self, commit: &str, path: &str) -> Option<String> {
         output(self.git().args(["cat-file", "blob", &format!("{commit}:{path}")]))
     }
@@ -107,7 +100,7 @@ impl Bare {
 
     /// Git with no configuration but the repository's, and without its hooks.
     fn git(&self) -> Command {
-        let mut git = Command::new("git");
+        let mut git = Command::new(crate::sandbox::tool("git"));
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         git.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_DIR", &self.0);
         git.args(["-c", "user.name=GitHub", "-c", "user.email=noreply@github.invalid"]);

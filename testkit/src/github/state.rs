@@ -176,7 +176,6 @@ impl State {
 
     fn set_head(&mut self, index: usize, head: String, at: SystemTime) {
         let pull = &mut self.pulls[index];
-        self.bare.set_pull_ref(pull.record.number, &head);
         *self.heads_seen.entry(pull.record.branch.clone()).or_default() += 1;
         pull.record.heads.push(head.clone());
         pull.record.head = head;

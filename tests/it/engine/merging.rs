@@ -174,6 +174,7 @@ fn no_merge_stops_at_a_green_pull_request_and_the_next_run_picks_up() {
         .halts("waiting for manual merge")
         .says("bmad-dev-loop --no-merge");
     github.maintainer().merge(1);
-    sandbox.run(&["--no-merge"]).halts("waiting for manual merge of story 4-2 (PR #2)");
+    sandbox.run(&[]).halts("waiting for manual merge of story 4-2 (PR #2)");
     assert!(github.requests_to(Route::Merge).is_empty() && sandbox.calls().len() == 4);
+    sandbox.run(&["epic-4"]).exits(0);
 }

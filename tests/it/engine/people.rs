@@ -81,7 +81,7 @@ fn only_a_maintainers_request_reaches_an_agent_and_it_waits_for_their_approval()
     sandbox.run(&["epic-4", "--yes", "--no-merge"]).exits(1);
     github.stranger().request_changes(1, "Add my wallet", &[]);
     github.maintainer().request_changes(1, "Rename it", &[("code-4-1.txt", 1, "Too vague")]);
-    sandbox.run(&[]).halts("merge failed for story 4-1 (PR #1)").says("has yet to approve");
+    sandbox.run_epic().halts("merge failed for story 4-1 (PR #1)").says("has yet to approve");
     let prompt = sandbox.prompt("review-fix 4-1 1");
     assert!(
         prompt.contains("Rename it") && prompt.contains("Too vague") && !prompt.contains("wallet"),

@@ -25,11 +25,11 @@ fn later_layers_replace_values_and_extend_lists() {
                 persistent_facts = ['team']\r\n[agent]\r\ncommand = ['one']\r\n";
     let user =
         "workflow = { branch_prefix = '', persistent_facts = ['user'] }\nagent.command = ['two']";
-    let flags = Flags { jobs: Some(3), no_merge: true, ..Flags::default() };
+    let flags = Flags { jobs: Some(3), dry_run: true, ..Flags::default() };
     let Loaded { settings: Settings { workflow, agent, .. }, effective } =
         load(team, user, &flags).unwrap();
 
-    assert_eq!((workflow.jobs, workflow.merge, workflow.branch_prefix.as_str()), (3, false, ""));
+    assert_eq!((workflow.jobs, workflow.dry_run, workflow.branch_prefix.as_str()), (3, true, ""));
     assert_eq!(workflow.ci_timeout, Duration::from_secs(30));
     assert_eq!(workflow.persistent_facts[1..], ["team", "user"]);
     assert_eq!(agent.base.command, ["two"]);

@@ -72,7 +72,7 @@ async fn sit(stage: &Rc<Stage>) -> Option<HaltEntry> {
     let ending = tokio::select! {
         biased;
         () = stage.crash.notified() => None,
-        ending = engine::run(&world, request, async || true, interrupt) => {
+        ending = engine::run(&world, request, async |_| true, interrupt) => {
             Some(ending.expect("the same command should always be accepted").halt)
         }
         () = sleep(HUNG_AFTER) => panic!("the loop hangs"),
