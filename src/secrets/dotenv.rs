@@ -110,7 +110,6 @@ fn looks_random(value: &str) -> bool {
 fn is_live_env_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     (name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc")
-        && !name.split('.').any(|word| ["test", "testing", "ci"].contains(&word))
         && !is_example_file(path)
 }
 

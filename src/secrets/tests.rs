@@ -74,7 +74,7 @@ fn ordinary_code_is_left_alone() {
         ("src/firebase.ts", format!("apiKey: 'AIza{}'", random(35, 4))),
         ("config.py", "PASSWORD=k9f2m1x7q4".into()),
         (".env.example", "API_KEY=k9f2m1x7q4".into()),
-        (".env.test", "API_KEY=k9f2m1x7q4".into()),
+        (".env.test", "JWT_SECRET=test-secret-key".into()),
     ];
     let settings = [
         "PORT=3000",

@@ -4,13 +4,12 @@
 
 name_effect "agent $DEV_LOOP_ROLE of $DEV_LOOP_STORY"
 brink before
-# As any real agent would, it fails on a disk that takes nothing more.
-echo probe >"$DEV_LOOP_RESULT.probe" || exit 1
-rm "$DEV_LOOP_RESULT.probe"
 if [ "$call" = "review 4-1" ] && ! grep -q review-fix code-4-1.txt; then
     finding high "A flaw"
 else
     usual
 fi
+# A full disk may have taken nothing.
+[ -s "$DEV_LOOP_RESULT" ] || exit 1
 echo "$call" >>"$SWEEP/finished"
 brink after
