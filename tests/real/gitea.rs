@@ -101,6 +101,17 @@ async fn each_actions_job_has_its_own_state_and_log() {
 }
 
 #[tokio::test]
+async fn a_later_skip_does_not_hide_a_failure() {
+    let world = world().await;
+    let head = world.open().await.head;
+    for state in ["success", "failure", "pending", "skipped"] {
+        world.host.set_status(&head, "test", state);
+    }
+    let checks = world.forge.checks(&head).await.unwrap();
+    assert_eq!(Vec::from_iter(checks.iter().map(|check| &check.state)), [&CheckState::Failed]);
+}
+
+#[tokio::test]
 async fn a_pattern_among_the_required_checks_is_met_by_a_match() {
     let world = world().await;
     world.host.protect(&Protection { required_checks: &["CI / *"], ..Protection::default() });

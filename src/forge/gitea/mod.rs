@@ -157,6 +157,7 @@ impl Forge for Gitea {
 
     async fn checks(&self, commit: &str) -> Result<Vec<Check>> {
         let mut checks = statuses::read(&self.api, commit).await?;
+        statuses::see_through_skips(&self.api, commit, &mut checks).await?;
         // Gitea Actions links to its jobs by a path alone.
         for url in checks.iter_mut().filter_map(|check| check.url.as_mut()) {
             if let Ok(absolute) = self.api_root.join(url) {

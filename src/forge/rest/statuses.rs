@@ -30,6 +30,26 @@ pub async fn read(api: &Api, commit: &str) -> Result<Vec<Check>> {
         .collect())
 }
 
+/// Gitea Actions reports every run of a job under one context, so a run that skips the job, as for
+/// a new label, replaces its result. This puts the last real result back.
+pub async fn see_through_skips(api: &Api, commit: &str, checks: &mut [Check]) -> Result<()> {
+    if checks.iter().all(|check| check.state != CheckState::Skipped) {
+        return Ok(());
+    }
+    let call = Call::get(format!("commits/{commit}/statuses"));
+    let mut history = api.list::<Status>(call, None).await?.required()?;
+    history.sort_by_key(|status| status.id);
+    let mut results: Vec<Check> =
+        history.into_iter().map(|status| status.into_check(commit)).collect();
+    results.retain(|result| !matches!(result.state, CheckState::Skipped | CheckState::Pending));
+    for check in checks.iter_mut().filter(|check| check.state == CheckState::Skipped) {
+        if let Some(result) = results.iter().rfind(|result| result.name == check.name) {
+            check.clone_from(result);
+        }
+    }
+    Ok(())
+}
+
 /// Stands for checks that slipped between two pages, and holds the verdict until the next poll.
 pub fn unread() -> Check {
     Check::new("unread", "checks that changed while they were being read", CheckState::Pending)
