@@ -29,6 +29,14 @@ pub async fn advance(story: &Story<'_>) -> Result<(), Halt> {
     pass(story.run, story.index).await
 }
 
+/// A story that was merged while the loop was down may have had changes that were never committed.
+pub async fn keep_leftovers(story: &Story<'_>) -> Result<(), Halt> {
+    if let Some(saved) = story.tree.save_changes(&story.key, "uncommitted").await? {
+        story.warn(format!("it was merged without its worktree's changes, now saved at {saved}"));
+    }
+    Ok(())
+}
+
 /// Moves `current_index` past a merged story, which frees its worktree.
 pub async fn pass(run: &Run<'_>, index: usize) -> Result<(), Halt> {
     run.ledger().wait_for(|state| (state.current_index == index).then_some(())).await;

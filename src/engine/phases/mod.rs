@@ -31,15 +31,17 @@ pub async fn deliver(run: &Run<'_>, index: usize) -> Result<(), Halt> {
         return advance::pass(run, index).await;
     }
     let story = Story::open(run, index).await?;
-    if !record.is_merged() {
-        if story.take_stock().await? && !merge::has_merged(&story).await? {
-            dev::develop(&story).await?;
-            review::review(&story).await?;
-            wait_for_turn(&story).await?;
-            land(&story).await?;
-        } else {
-            story.notice("already merged");
-        }
+    if record.is_merged() {
+        advance::keep_leftovers(&story).await?;
+    } else if story.take_stock().await? && !merge::has_merged(&story).await? {
+        dev::develop(&story).await?;
+        review::review(&story).await?;
+        wait_for_turn(&story).await?;
+        land(&story).await?;
+        merge::record_merge(&story)?;
+    } else {
+        story.notice("already merged");
+        advance::keep_leftovers(&story).await?;
         merge::record_merge(&story)?;
     }
     advance::advance(&story).await

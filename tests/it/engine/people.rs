@@ -92,3 +92,13 @@ fn only_a_maintainers_request_reaches_an_agent_and_it_waits_for_their_approval()
     sandbox.run(&[]).exits(0);
     assert_eq!(sandbox.calls()[2..], ["review-fix 4-1", "review 4-1"]);
 }
+
+#[test]
+fn a_fix_by_hand_that_a_merge_by_hand_leaves_out_is_saved() {
+    let (sandbox, github) = hosted(1);
+    sandbox.run(&["epic-4", "--yes", "--no-merge"]).exits(1);
+    sandbox.write(sandbox.worktree(1).join("fix.txt"), "a late fix\n");
+    github.maintainer().merge(1);
+    sandbox.run(&[]).exits(0).says("merged without its worktree's changes");
+    assert!(sandbox.has_saved("a late fix"));
+}

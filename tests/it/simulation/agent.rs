@@ -17,6 +17,8 @@ use super::oracle::Errand;
 use super::people;
 use super::stage::Stage;
 
+const OWN_COMMIT: &str = "My work";
+
 #[async_trait(?Send)]
 impl Agent for Stage {
     fn kind(&self) -> AgentKind {
@@ -102,7 +104,9 @@ impl Step<'_> {
 
     fn finish(&self, errand: Errand) {
         let (oracle, story) = (&self.stage.oracle, self.task.story);
-        let resets = self.strikes(Fault::AgentResets, 12);
+        // Taking back a commit of its own would be no fault.
+        let resets = self.strikes(Fault::AgentResets, 12)
+            && self.git(&["log", "-1", "--format=%s"]) != OWN_COMMIT;
         if resets {
             self.git(&["reset", "--quiet", "--hard", "HEAD~1"]);
         }
@@ -175,7 +179,7 @@ impl Step<'_> {
         }
         if switches || self.strikes(Fault::AgentCommits, 50) {
             self.git(&["add", "--all"]);
-            self.git(&["commit", "--quiet", "--message", "My work"]);
+            self.git(&["commit", "--quiet", "--message", OWN_COMMIT]);
         }
     }
 
@@ -202,7 +206,7 @@ impl Step<'_> {
         self.stage.strikes(fault, &self.about, percent)
     }
 
-    fn git(&self, args: &[&str]) {
-        self.stage.sandbox.git_in(self.task.dir, args);
+    fn git(&self, args: &[&str]) -> String {
+        self.stage.sandbox.git_in(self.task.dir, args)
     }
 }
