@@ -254,7 +254,8 @@ impl Sandbox {
 
     pub fn commit(&self, message: &str) -> &Self {
         self.git(&["add", "--all"]);
-        self.git(&["commit", "--quiet", "--no-verify", "--message", message]);
+        // A large commit would start git's housekeeping in the background.
+        self.git(&["-c", "maintenance.auto=false", "commit", "-qn", "--message", message]);
         self
     }
 
