@@ -54,7 +54,7 @@ impl Description {
                 .find(|parameter| parameter["name"] == **name && parameter["in"] == "query")
             {
                 Some(parameter) => {
-                    found.extend(self.to_value(&parameter["schema"], &value, name, true))
+                    found.extend(self.to_value(&parameter["schema"], &value, name, true));
                 }
                 None => found.push(format!("no parameter {name}")),
             }
@@ -96,7 +96,7 @@ impl Description {
         for (name, field) in value.as_object().into_iter().flatten() {
             match schema["properties"].get(name) {
                 Some(property) => {
-                    found.extend(self.to_value(property, field, &format!("{at}.{name}"), complete))
+                    found.extend(self.to_value(property, field, &format!("{at}.{name}"), complete));
                 }
                 None => found.push(format!("{at} has no field {name}")),
             }
