@@ -40,9 +40,11 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
     })
 }
 
+/// Replaces a file with the scratch file that `make` writes, and syncs nothing.
+///
 /// The scratch file's name is fixed, so that the next write clears away one that `kill -9` left.
 /// With a random name, as the libraries use, it would litter the user's checkout for good.
-fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+pub fn replace(path: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
     let scratch = path.with_added_extension("dev-loop-new");
     remove_if_present(&scratch)?;
     let replaced = make(&scratch).and_then(|()| fs::rename(&scratch, path));

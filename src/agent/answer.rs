@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::adapter::Handover;
 use super::result::{self, MAX_ANSWER_BYTES};
+use crate::files::{remove_if_present, write_durably};
 use crate::secrets::Secrets;
 use crate::settings::Role;
 
@@ -48,7 +49,7 @@ pub fn find(message: &str) -> Option<&str> {
 
 /// Writes the result file, whole or not at all.
 pub fn save(file: &Path, answer: &str, secrets: &Secrets) -> io::Result<()> {
-    crate::files::write_durably(file, redact(answer, secrets).as_bytes())
+    write_durably(file, redact(answer, secrets).as_bytes())
 }
 
 /// Whether an agent that writes the result file itself has finished doing so.
@@ -63,14 +64,7 @@ pub fn adopt(file: &Path, secrets: &Secrets) -> io::Result<()> {
             save(file, &answer, secrets)
         }
         Some(_) => Ok(()),
-        None => discard(file),
-    }
-}
-
-pub fn discard(file: &Path) -> io::Result<()> {
-    match std::fs::remove_file(file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        outcome => outcome,
+        None => remove_if_present(file),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use super::adapter::{Adapter, Profile};
 use super::session::Session;
 use super::{Agent, Failure, Meters, PROMPT_FILE, Progress, Task, Unavailable, answer};
+use crate::files::remove_if_present;
 use crate::process::{Captured, Environment, Job, Supervisor};
 use crate::secrets::Secrets;
 use crate::settings::{AgentKind, AgentSettings};
@@ -41,7 +42,7 @@ impl Agent for Runner {
 
     async fn check(&self) -> Result<(), Unavailable> {
         let unusable = |cause| Unavailable { cause, hint: self.profile.install.to_owned() };
-        if self.locate().is_none() {
+        if self.env.which(&self.program).is_none() {
             return Err(unusable(format!(
                 "`{}` was not found, or is not executable",
                 self.program
@@ -74,7 +75,7 @@ impl Agent for Runner {
         };
         let mut on_line = |stream, line: &str| session.borrow_mut().read(stream, line);
         let exit = self.supervisor.run_until(job, &mut on_line, linger).await.map_err(|error| {
-            let _ = answer::discard(&task.result_file());
+            let _ = remove_if_present(&task.result_file());
             Failure::Other(error.to_string())
         })?;
         session.into_inner().conclude(exit, lingered.get(), &self.settings)
@@ -82,13 +83,8 @@ impl Agent for Runner {
 }
 
 impl Runner {
-    /// Absolute, so that a relative path cannot come to mean a file in the worktree.
-    fn locate(&self) -> Option<PathBuf> {
-        std::path::absolute(self.env.which(&self.program)?).ok()
-    }
-
     fn job(&self, dir: &Path) -> Job {
-        let program = self.locate().unwrap_or_else(|| self.program.clone().into());
+        let program = self.env.which(&self.program).unwrap_or_else(|| self.program.clone().into());
         Job::new(program, dir, self.env.clone()).args(self.settings.command.iter().skip(1))
     }
 
@@ -105,7 +101,7 @@ impl Runner {
 
     fn prepare(&self, adapter: &mut dyn Adapter, task: &Task<'_>) -> io::Result<Job> {
         fs::create_dir_all(task.folder)?;
-        answer::discard(&task.result_file())?;
+        remove_if_present(&task.result_file())?;
         let prompt = self.full_prompt(task);
         let mut log =
             OpenOptions::new().create(true).append(true).open(task.folder.join(PROMPT_FILE))?;

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::adapter::{Adapter, Entry, Handover, Profile, Record};
 use super::transcript::Transcript;
 use super::{Conversation, Failure, Progress, TRANSCRIPT_FILE, Task, Usage, answer};
+use crate::files::remove_if_present;
 use crate::process::{Exit, Flow, Stream, Tail};
 use crate::secrets::Secrets;
 use crate::settings::AgentSettings;
@@ -137,7 +138,7 @@ impl<'a> Session<'a> {
         // What holds no answer is saved as it is, so that validation can say what is wrong with it.
         self.unsaved = match last.map(|text| answer::find(text).unwrap_or(text)) {
             Some(answer) => answer::save(&self.result_file, answer, self.secrets).err(),
-            None => answer::discard(&self.result_file).err(),
+            None => remove_if_present(&self.result_file).err(),
         };
     }
 
@@ -205,7 +206,7 @@ impl<'a> Session<'a> {
             *text = text::line(&self.clean(text), FAILURE_CHARS);
         }
         self.transcript.line(&format!("--- failed: {failure}"));
-        let _ = answer::discard(&self.result_file);
+        let _ = remove_if_present(&self.result_file);
         Err(failure)
     }
 }

@@ -5,6 +5,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::files;
 use crate::report::live::Live;
 use crate::state::Home;
 
@@ -33,9 +34,7 @@ impl Bulletin {
 
     /// Whole, but not synced: it changes several times a second, and a crash may lose it.
     pub fn post(&self, home: &Home) -> io::Result<()> {
-        let path = home.dir().join(FILE);
-        let draft = path.with_added_extension("new");
-        fs::write(&draft, serde_json::to_vec(self)?)?;
-        fs::rename(draft, path)
+        let json = serde_json::to_vec(self)?;
+        files::replace(&home.dir().join(FILE), |scratch| fs::write(scratch, json))
     }
 }

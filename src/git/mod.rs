@@ -49,9 +49,8 @@ impl Repo {
     }
 
     fn somewhere_in(dir: &Path, env: &Environment, supervisor: &Supervisor) -> Self {
-        let found = env.which("git").and_then(|git| std::path::absolute(git).ok());
         Self {
-            program: found.unwrap_or_else(|| "git".into()),
+            program: env.which("git").unwrap_or_else(|| "git".into()),
             top: dir.to_owned(),
             prefix: PathBuf::new(),
             git_dir: PathBuf::new(),

@@ -73,9 +73,11 @@ impl Environment {
             .fold(self, Self::without)
     }
 
-    /// Finds a program on this environment's `PATH`, or checks a path to one.
+    /// Finds a program on this environment's `PATH`, or checks a path to one. The result is absolute,
+    /// so that it means the same file from any working directory.
     pub fn which(&self, program: impl AsRef<OsStr>) -> Option<PathBuf> {
-        which::which_in(program, self.0.get(OsStr::new("PATH")), ".").ok()
+        let found = which::which_in(program, self.0.get(OsStr::new("PATH")), ".").ok()?;
+        std::path::absolute(found).ok()
     }
 }
 

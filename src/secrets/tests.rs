@@ -48,6 +48,7 @@ fn real_looking_secrets_are_found() {
             SecretKind::EnvValue,
         ),
         (".env", "STRIPE_SECRET_LIVE=k9f2m1x7q4".into(), SecretKind::EnvValue),
+        (".env.test", "API_KEY=k9f2m1x7q4".into(), SecretKind::EnvValue),
         (".env", "SITE_PASSWORD=k9f2m1x7q4".into(), SecretKind::EnvValue),
         (".env", format!("AWS_SECRET_ACCESS_KEY=/{}", random(39, 1)), SecretKind::EnvValue),
         (".env", format!("HOOK=https://chat.invalid/{}", random(24, 1)), SecretKind::EnvValue),

@@ -83,6 +83,12 @@ pub struct Workflow {
     pub merge: bool,
 }
 
+impl Workflow {
+    pub fn has_ci_command(&self) -> bool {
+        !self.ci_command.trim().is_empty()
+    }
+}
+
 impl Default for Workflow {
     fn default() -> Self {
         Self {

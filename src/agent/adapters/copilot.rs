@@ -11,6 +11,7 @@ use crate::agent::adapter::{
 };
 use crate::agent::probe::Probe;
 use crate::agent::{Failure, Meters, Task, Usage, answer, reset};
+use crate::files::remove_if_present;
 use crate::process::{Exit, Job};
 use crate::settings::{AgentKind, AgentSettings};
 
@@ -42,7 +43,7 @@ struct Copilot {
 impl Adapter for Copilot {
     fn prepare(&mut self, job: Job, task: &Task<'_>, settings: &AgentSettings) -> io::Result<Job> {
         self.usage_file = task.folder.join("usage.json");
-        answer::discard(&self.usage_file)?;
+        remove_if_present(&self.usage_file)?;
         let conversation = match task.resume {
             Some(conversation) => format!("--resume={}", conversation.id),
             None => {

@@ -65,7 +65,7 @@ impl<'a> Watch<'a> {
 
     /// Adds our own check to the forge's, and announces any change.
     pub fn with_own_check(&self, mut checks: Vec<Check>) -> Vec<Check> {
-        if !self.story.run.workflow().ci_command.trim().is_empty() {
+        if self.story.run.workflow().has_ci_command() {
             checks.push(
                 own_result(self.story, self.commit)
                     .unwrap_or_else(|| own_check(self.commit, CheckState::Pending)),
@@ -88,7 +88,7 @@ impl<'a> Watch<'a> {
 
     async fn run_own_check(&self) -> Result<(), Halt> {
         let (story, command) = (self.story, &self.story.run.workflow().ci_command);
-        if command.trim().is_empty() || own_result(self.story, self.commit).is_some() {
+        if !story.run.workflow().has_ci_command() || own_result(self.story, self.commit).is_some() {
             return Ok(());
         }
         let clean = Worktree::open(story.run, FOR_CI).await?;

@@ -200,12 +200,12 @@ pub const NO_CI: &str =
 
 /// No reason to refuse a run, since a story may bring the CI.
 pub fn lacks_ci(workflow: &Workflow, rules: &forge::Repository) -> bool {
-    !rules.has_ci && workflow.ci_command.is_empty() && workflow.required_checks.is_empty()
+    !rules.has_ci && !workflow.has_ci_command() && workflow.required_checks.is_empty()
 }
 
 /// With no forge to run checks, `ci_command` is all the CI that there is.
 pub fn local_ci(world: &World) -> Result<(), Problem> {
-    if !world.settings.workflow.ci_command.trim().is_empty() {
+    if world.settings.workflow.has_ci_command() {
         return Ok(());
     }
     let hint =

@@ -55,7 +55,7 @@ pub async fn folder_for(repo: &Repo, all_worktrees: &Path, state: &State) -> Res
 /// configuration, and any command that lists worktrees fails on one that is half made.
 pub async fn make_all(run: &Run<'_>, stories: usize) -> Result<(), Halt> {
     let slots = (1..=stories.min(run.workflow().jobs)).map(|slot| slot.to_string());
-    let has_own_check = stories > 0 && !run.workflow().ci_command.trim().is_empty();
+    let has_own_check = stories > 0 && run.workflow().has_ci_command();
     for name in slots.chain(has_own_check.then(|| FOR_CI.to_owned())) {
         Worktree::open(run, &name).await?;
     }
